@@ -1,0 +1,1 @@
+"""The `comet eval` command and `connect()`."""

@@ -1,0 +1,1 @@
+"""Everything that is computed from a log: views, metrics, gates, reports and uploads."""

@@ -1,0 +1,1 @@
+"""The log: event types, hashes, redaction, journals, segments, seals and reading."""

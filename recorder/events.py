@@ -1,0 +1,315 @@
+"""Every kind of fact that a log can hold.
+
+A field is stored in the column of its name, or in the one that `field(name=...)` gives. Fields with no column
+go to the JSON `payload`. Where an event happened is its `Scope`.
+"""
+
+from typing import Literal
+
+from msgspec import Struct, field
+
+FORMAT = 1
+SKILL_TREATMENT = "DYNAMIC_SKILL"
+BASELINE_TREATMENT = "CONTROL"
+
+Role = Literal["subject", "simulator", "judge", "generator"]
+Outcome = Literal["passed", "failed", "error"]
+CheckStatus = Literal["passed", "failed", "error", "skipped"]
+FileType = Literal["file", "dir", "link"]
+Profile = Literal["generic", "authoring-skill"]
+Origin = Literal["inline", "source", "bundled", "evals.json", "trigger", "generated"]
+SubjectStatus = Literal["finished", "timeout", "out_of_memory", "out_of_context"]
+
+JUDGE_DIMENSIONS = ("task_completion", "output_quality", "instruction_adherence")
+
+
+class Scope(Struct, frozen=True, kw_only=True):
+    """Where an event happened. Parts that do not apply are None. Counters start at 1."""
+
+    manifest_hash: str | None = None
+    task_hash: str | None = None
+    workspace_hash: str | None = None
+    rules_hash: str | None = None
+    task: str | None = None
+    treatment: str | None = None
+    rep: int | None = None
+    attempt: int | None = None
+    grading: int | None = None
+    """An attempt's work can be graded again after an error. The last grading that ended counts."""
+    role: Role | None = None
+    turn: int | None = None
+
+
+class Event(Struct, frozen=True, tag_field="kind", gc=False):
+    """Something that happened."""
+
+
+# The run and its plan
+
+
+class RunStarted(Event, frozen=True, tag="run.started"):
+    """The first event of a run."""
+
+    skill: str = field(name="name")
+    skill_hash: str
+    tool_version: str
+    agent: str
+    cli_version: str
+    models: dict[str, str | None]
+    """By role, as configured; None for a role that is off or left to its CLI's default."""
+    judge_agent: str | None
+    """None when the Judge is off."""
+    sandbox: str
+    task_source: str
+    """In words: the manifest, `evals/evals.json` or generated tasks."""
+    labels: dict[str, str] = {}
+    """The manifest's `metadata`."""
+    parent_run_id: str | None = None
+
+
+class PlannedCheck(Struct, frozen=True):
+    id: str
+    description: str
+    judged: bool = False
+    """Decided by the Judge, not by a deterministic rule."""
+    needs_skill: bool = False
+    """About the Skill's invocation or own files: skipped under a baseline, and left out of lift."""
+
+
+class MetricNames(Struct, frozen=True):
+    names: tuple[str, ...] = ()
+    patterns: tuple[str, ...] = ()
+
+
+class TaskPlanned(Event, frozen=True, tag="task.planned"):
+    """A task will run `count` times under each of `treatments`."""
+
+    prompt: str = field(name="text")
+    origin: Origin
+    treatments: tuple[str, ...]
+    count: int
+    checks: tuple[PlannedCheck, ...]
+    profile: Profile = "generic"
+    criteria: dict[str, str] = {}
+    """The task's rubric for the Judge, by id. The Judge also scores JUDGE_DIMENSIONS."""
+    max_turns: int | None = None
+    """Set in `auto_user` mode only."""
+    has_required_skills: bool = False
+    has_expected_artifacts: bool = False
+    validator_metrics: MetricNames | None = MetricNames()
+    """Without the `validator.` prefix. None when there are validators and no declaration."""
+    should_trigger: bool | None = None
+    """Set for trigger tests only."""
+    image: str | None = None
+
+
+class GatePlanned(Event, frozen=True, tag="gate.planned"):
+    """A bound on a metric of the task in scope, or of the suite when no task is."""
+
+    metric: str = field(name="name")
+    min: float | None = None
+    max: float | None = None
+
+
+class PlanSaved(Event, frozen=True, tag="plan.saved"):
+    """The plan is whole. `digest` names the content from which a resume reads it."""
+
+    digest: str
+
+
+class RunStopped(Event, frozen=True, tag="run.stopped"):
+    """A process stopped working on the run. A resume adds another."""
+
+    status: Literal["completed", "interrupted", "max_cost", "aborted"]
+    message: str = field(name="text", default="")
+
+
+class Noticed(Event, frozen=True, tag="noticed"):
+    """Something that the reader of a report should know about the run, task or attempt in scope."""
+
+    code: str = field(name="name")
+    """Such as `already_passes`, `skill_not_listed`, `truncated`, `workspace_too_large` or `not_rescored`."""
+    message: str = field(name="text")
+
+
+# Files
+
+
+class ContentStored(Event, frozen=True, tag="content.stored"):
+    """One piece of some content. The pieces with a digest, in order of `offset`, add up to `size` bytes."""
+
+    digest: str
+    size: int
+    offset: int
+    content: bytes
+
+
+class FileListed(Event, frozen=True, tag="file.listed"):
+    """An entry of a snapshot: starting files, a Skill or a task's package. `tree` is the snapshot's hash."""
+
+    tree: str = field(name="ref")
+    path: str = field(name="name")
+    type: FileType
+    mode: int
+    size: int
+    digest: str | None
+    target: str | None
+
+
+class FileChanged(Event, frozen=True, tag="file.changed"):
+    """The final workspace differs here from the snapshot that `workspace_hash` names."""
+
+    change: Literal["added", "modified", "deleted"] = field(name="status")
+    path: str = field(name="name")
+    type: FileType
+    mode: int
+    size: int
+    digest: str | None
+    """None for folders, links, deletions and files that were too large to keep."""
+    target: str | None
+    mtime_ns: int = 0
+
+
+# Conversations
+
+
+class AttemptStarted(Event, frozen=True, tag="attempt.started"):
+    """A try at a trial began."""
+
+    node: str | None = None
+
+
+class LinePrinted(Event, frozen=True, tag="line.printed"):
+    """A raw line of an agent CLI. The events derived from it follow it directly."""
+
+    stream: str = field(name="name")
+    """`stdout`, `stderr`, or `file` for a line of the CLI's own session files."""
+    text: str
+
+
+class MessageSent(Event, frozen=True, tag="message.sent"):
+    """`user` is what a role was told, and `context` what its CLI added, such as a Skill's text."""
+
+    author: Literal["user", "assistant", "reasoning", "context", "subagent"] = field(name="name")
+    text: str
+
+
+class ToolCalled(Event, frozen=True, tag="tool.called"):
+    """`call_id` is unique within a turn."""
+
+    call_id: str = field(name="ref")
+    tool: str = field(name="name")
+    input: str = field(name="text")
+    """JSON."""
+
+
+class ToolFinished(Event, frozen=True, tag="tool.finished"):
+    """A tool call returned. `call_id` pairs it with its ToolCalled."""
+
+    call_id: str = field(name="ref")
+    status: Literal["ok", "failed"]
+    output: str = field(name="text")
+
+
+class SkillInvoked(Event, frozen=True, tag="skill.invoked"):
+    """Evidence that a Skill was loaded."""
+
+    skill: str = field(name="name")
+    how: Literal["tool", "mention", "read"] = field(name="status")
+    evidence: str = field(name="text")
+    """One line that a report can cite."""
+    call_id: str | None = field(name="ref", default=None)
+
+
+class TurnEnded(Event, frozen=True, tag="turn.ended"):
+    """One CLI process ended. Usage is that process's own, subagents included; None is unknown, never zero."""
+
+    status: Literal["ok", "failed", "stopped"]
+    duration_s: float
+    conversation_id: str | None = field(name="ref", default=None)
+    model: str | None = field(name="name", default=None)
+    """As the CLI reported it, else as configured."""
+    input_tokens: int | None = None
+    cache_read_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    output_tokens: int | None = None
+    cost_usd: float | None = None
+    credits: float | None = field(name="value", default=None)
+    """Qoder's own unit, which is not dollars."""
+    exit_code: int | None = None
+
+
+class SubjectFinished(Event, frozen=True, tag="subject.finished"):
+    """The subject's work is over and saved: the attempt's FileChanged events come with this one."""
+
+    status: SubjectStatus
+    answer: str = field(name="text")
+    tool_calls: int = field(name="size")
+    """Counted on the whole stream, even where the log keeps only a part."""
+    turns: int
+    skill_invoked: bool
+    """Whether there is evidence for the Skill under test."""
+    skills_invoked: tuple[str, ...] = ()
+    stop_reason: str = ""
+    """Why an `auto_user` loop ended."""
+    risky_commands: tuple[str, ...] = ()
+    whole: bool = True
+    """False when the workspace was too large to keep, so that it cannot be graded again."""
+    answer_digest: str | None = None
+    """The exact answer, kept when a check reads it and `answer` had key shapes masked."""
+    answer_masked: bool = False
+    case_id: str = ""
+    """The `{run_id}` of a package's templates and of its validators' context."""
+
+
+# Grading: all events of one grading are written at once, with its AttemptEnded
+
+
+class CheckFinished(Event, frozen=True, tag="check.finished"):
+    """`error` means that the check could not be started. A validator's own checks are `<its id>/<name>`."""
+
+    check_id: str = field(name="name")
+    status: CheckStatus
+    message: str = field(name="text")
+    expected: str = ""
+    found: str = ""
+    judged: bool = False
+    needs_skill: bool = False
+    parent: str | None = None
+    """For a validator's own check, the id of the planned check that ran it."""
+
+
+class ConditionObserved(Event, frozen=True, tag="condition.observed"):
+    """A fact that counts towards a dimension of the task's profile."""
+
+    dimension: str = field(name="name")
+    status: Literal["met", "unmet"]
+    condition: str = field(name="text")
+
+
+class MetricReported(Event, frozen=True, tag="metric.reported"):
+    """A number from a validator. The name has no `validator.` prefix."""
+
+    name: str
+    value: float
+
+
+class CriterionJudged(Event, frozen=True, tag="criterion.judged"):
+    """`skipped` when the Judge is off, and `failed` when it gave no valid answer; neither has a score."""
+
+    criterion: str = field(name="name")
+    status: Literal["scored", "skipped", "failed"]
+    score: float | None = field(name="value")
+    reason: str = field(name="text")
+
+
+class AttemptEnded(Event, frozen=True, tag="attempt.ended"):
+    """A grading, or an error, ended the attempt. Only a later grading of the same attempt supersedes it."""
+
+    outcome: Outcome = field(name="status")
+    reason: str = field(name="text")
+    """Empty for a pass."""
+    cause: str | None = field(name="name", default=None)
+    """For an error, its class: `auth`, `rate_limit`, `sandbox`, `judge` and so on."""
+    judge_key: str | None = field(name="ref", default=None)
+    """Hash of what the Judge was asked and who it was, when it answered. A re-score reuses answers by it."""

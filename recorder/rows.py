@@ -1,0 +1,64 @@
+"""The row format: how events become Arrow rows, and back."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import msgspec
+import pyarrow as pa
+
+from recorder.events import Event, Scope
+
+ORIGIN = pa.schema(
+    {
+        "format": pa.int16(),
+        "run_id": pa.string(),
+        "writer": pa.string(),
+        "seq": pa.int64(),
+        "inherited": pa.bool_(),
+    }
+)
+SCOPE = pa.struct(
+    {
+        "ts": pa.timestamp("us"),
+        **dict.fromkeys(("manifest_hash", "task_hash", "workspace_hash", "rules_hash"), pa.string()),
+        **dict.fromkeys(("task", "treatment"), pa.string()),
+        **dict.fromkeys(("rep", "attempt", "grading"), pa.int32()),
+        "role": pa.string(),
+        "turn": pa.int32(),
+    }
+)
+BODY = pa.struct(
+    {
+        **dict.fromkeys(("kind", "name", "status", "ref", "digest"), pa.string()),
+        "size": pa.int64(),
+        **dict.fromkeys(("input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens"), pa.int64()),
+        **dict.fromkeys(("cost_usd", "duration_s", "value"), pa.float64()),
+        # One column for all long text keeps a raw line next to what was derived from it, which zstd then stores once.
+        "text": pa.string(),
+        "content": pa.binary(),
+        "payload": pa.string(),
+    }
+)
+SCHEMA = pa.schema([*ORIGIN, *SCOPE, *BODY])
+
+EVENT_TYPES: dict[str, type[Event]] = {str(cls.__struct_config__.tag): cls for cls in Event.__subclasses__()}
+_FIELDS = {kind: [field.encode_name for field in msgspec.structs.fields(cls)] for kind, cls in EVENT_TYPES.items()}
+_PAYLOAD_FIELDS = {kind: [name for name in names if name not in BODY.names] for kind, names in _FIELDS.items()}
+
+
+def body_columns(events: Sequence[Event]) -> list[pa.Array]:
+    rows = msgspec.to_builtins(events, builtin_types=(bytes,))
+    for row in rows:
+        if names := _PAYLOAD_FIELDS[row["kind"]]:
+            row["payload"] = msgspec.json.encode({name: row[name] for name in names})
+    columns: list[pa.Array] = pa.array(rows, BODY).flatten()
+    return columns
+
+
+def decode(batch: pa.RecordBatch) -> Iterator[tuple[Scope, Event]]:
+    """The events of a batch that has every column."""
+    for row in batch.drop_columns([*ORIGIN.names, "ts"]).to_pylist():
+        fields: dict[str, Any] = {name: row.get(name) for name in _FIELDS[row["kind"]]}
+        if row["payload"]:
+            fields |= msgspec.json.decode(row["payload"])
+        yield msgspec.convert(row, Scope), msgspec.convert(fields, EVENT_TYPES[row["kind"]])

@@ -1,0 +1,140 @@
+"""What every agent adapter offers. Adapters are pure: they start no process and open no log."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, Protocol
+
+import msgspec
+
+from recorder.events import Event, Role
+from runners.sandboxes.contract import Cli
+from runners.tasks.spec import InstalledSkill
+
+Cause = Literal[
+    "auth",  # a wrong or missing credential, or no credit left: every trial would fail alike
+    "model",  # an unknown model: likewise
+    "rate_limit",
+    "overloaded",  # also 5xx answers
+    "connection",
+    "api",  # any other refusal by the endpoint
+    "out_of_context",
+    "skill_load",  # the CLI says that it could not load one of the installed Skills
+    "cli",  # it crashed, never called the model, or lost the conversation
+]
+
+
+class Failure(msgspec.Struct, frozen=True):
+    cause: Cause
+    message: str
+
+
+class Usage(msgspec.Struct, frozen=True):
+    """Of one process, subagents included. `input_tokens` is the uncached part. None is unknown."""
+
+    input_tokens: int | None = None
+    cache_read_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    output_tokens: int | None = None
+    cost_usd: float | None = None
+    credits: float | None = None
+
+
+class Access(msgspec.Struct, frozen=True):
+    """How one role signs in. It is never recorded."""
+
+    env: dict[str, str] = {}
+    files: dict[str, bytes] = {}
+    """To be written under the role's HOME, by relative path."""
+    secrets: tuple[str, ...] = ()
+    """The values in `env` and `files` that must never reach the log."""
+
+
+class Setup(msgspec.Struct, frozen=True, kw_only=True):
+    """What stays the same through one conversation."""
+
+    version: str
+    access: Access
+    model: str | None = None
+    base_url: str | None = None
+    skills: tuple[InstalledSkill, ...] = ()
+    """The Skills to watch for."""
+    installed: bool = True
+    """False under a baseline, where evidence of `skills` means that the agent got to them some other way."""
+    system_prompt: str | None = None
+    """Set for a role that has no tools."""
+    schema: dict[str, Any] | None = None
+    """JSON Schema of the answer, passed to CLIs that take one. The caller still validates."""
+
+
+class Invocation(msgspec.Struct, frozen=True):
+    args: tuple[str, ...]
+    """After the program's name."""
+    env: dict[str, str]
+    stdin: bytes
+    files: dict[str, bytes] = {}
+    """To be written under HOME first."""
+
+
+class TurnResult(msgspec.Struct, frozen=True, kw_only=True):
+    failure: Failure | None
+    answer: str | None
+    """The final text; with a schema, the JSON."""
+    usage: Usage
+    conversation_id: str | None
+    model: str | None
+    worked: bool = False
+    """The model answered at least once, and the CLI was not left retrying a failed request."""
+    unlisted_skills: tuple[str, ...] = ()
+    """Installed Skills that the CLI's own list of Skills left out."""
+
+
+class Dialogue(Protocol):
+    """One conversation. Each turn is `begin`, the `read_*` methods for each line, then `end`. No line can raise."""
+
+    session_files: str | None
+    """A glob under HOME for the CLI's own files. Their new lines go to `read_file` before `end`."""
+    doomed: bool
+    """The turn cannot succeed, as with a rejected key, so waiting for the CLI's retries is pointless."""
+
+    def begin(self, prompt: str) -> Invocation:
+        """The first turn, or a resumed one."""
+
+    def read_stdout(self, line: bytes) -> Sequence[Event]: ...
+
+    def read_stderr(self, line: bytes) -> None: ...
+
+    def read_file(self, path: str, line: bytes) -> Sequence[Event] | None:
+        """None for a line that adds nothing to stdout, and so is not worth keeping."""
+
+    def end(self, exit_code: int | None) -> TurnResult: ...
+
+
+class Adapter(Protocol):
+    id: str
+    cli: Cli
+    skills_folder: str
+    """Relative to the workspace."""
+    reports_cost: bool
+
+    def version(self, version_output: str) -> str:
+        """Raises Refusal for a version that is too old to drive."""
+
+    def default_model(self, environ: Mapping[str, str]) -> str | None: ...
+
+    def default_base_url(self, environ: Mapping[str, str]) -> str | None: ...
+
+    def access(self, role: Role, base_url: str | None, environ: Mapping[str, str], *, inherit: bool) -> Access:
+        """The role's own credential or, with `inherit`, the agent's usual one. Raises Refusal, with the fix."""
+
+    def objection(self, skill: InstalledSkill) -> str | None:
+        """Why this CLI could not load the Skill."""
+
+    def prompt_objection(self, prompt: str, skills: Sequence[InstalledSkill]) -> str | None:
+        """Why this CLI would not hand the prompt to the model."""
+
+    def dialogue(self, setup: Setup) -> Dialogue: ...
+
+    def command_of(self, tool: str, tool_input: str) -> str | None:
+        """The shell command that a ToolCalled ran, if it is such a call."""
+
+    def files_of(self, tool: str, tool_input: str) -> Sequence[tuple[Literal["read", "created", "modified"], str]]:
+        """The files that a ToolCalled names."""

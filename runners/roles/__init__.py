@@ -1,0 +1,1 @@
+"""The three roles: subject, simulator and Judge."""

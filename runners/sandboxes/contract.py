@@ -1,0 +1,103 @@
+"""What every sandbox offers. Nothing outside this package asks which one is in use."""
+
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import Literal, Protocol
+
+import msgspec
+
+WORKSPACE = "/workspace"
+HOME = "/home/agent"
+
+Stream = Literal["stdout", "stderr"]
+OnOutput = Callable[[Stream, bytes], None]
+
+
+class SandboxError(Exception):
+    """The sandbox could not start a job, or was lost under it. This is never the job's own doing."""
+
+
+class Cli(msgspec.Struct, frozen=True):
+    """How to find an agent's program."""
+
+    commands: tuple[str, ...]
+    """Names to look for on PATH, in order."""
+    npm_package: str
+    """Installed in an image when neither the host's program nor one in the image can run there."""
+
+
+class Program(msgspec.Struct, frozen=True):
+    """An agent's CLI, made runnable in one image."""
+
+    image: str | None
+    command: str
+    version_output: str
+    """What `--version` printed in the sandbox."""
+    mounts: tuple[tuple[str, str], ...] = ()
+    """Read-only: a host path, and where it appears."""
+    path: tuple[str, ...] = ()
+    """Folders to add to PATH."""
+
+
+class Job(msgspec.Struct, frozen=True, kw_only=True):
+    """One process tree. Of what it writes, only `workspace`, `home` and `tmp` outlast it."""
+
+    argv: tuple[str, ...]
+    workspace: Path
+    timeout: float
+    image: str | None = None
+    """From `Sandbox.image`, or the `program`'s."""
+    program: Program | None = None
+    home: Path | None = None
+    """None gives an empty one."""
+    tmp: Path | None = None
+    env: dict[str, str] = {}
+    """All that the job gets besides PATH, HOME, LANG and what its image sets."""
+    stdin: bytes = b""
+    mounts: tuple[tuple[str, str], ...] = ()
+    """More read-only mounts."""
+    reaches_loopback: bool = False
+    """It must reach a server on the host's loopback, through `Sandbox.host_url`."""
+
+
+class Exit(msgspec.Struct, frozen=True):
+    code: int | None
+    cause: Literal["exited", "timeout", "out_of_memory", "stopped"] = "exited"
+
+
+class Options(msgspec.Struct, frozen=True, kw_only=True):
+    scratch: Path
+    """The folder from `runners.sandboxes.scratch`, which holds every job's folders."""
+    hidden: tuple[Path, ...] = ()
+    """Host folders that no job may see, even where they lie among the system's programs."""
+    network: bool = True
+    memory_mb: int | None = None
+
+
+class Sandbox(Protocol):
+    """Safe to use from many threads. `image`, `program` and `missing` are preflight, and raise Refusal."""
+
+    name: str
+
+    def image(self, name: str | None, context: Path | None = None, dockerfile: str = "Dockerfile") -> str | None:
+        """The id of the named image, of one built from `context`, or with neither of the generic environment."""
+
+    def program(self, cli: Cli, image: str | None) -> Program:
+        """Find the CLI on PATH and prove that it runs in the image."""
+
+    def missing(self, programs: set[str], image: str | None) -> set[str]:
+        """Those of `programs` that a job's shell would not find."""
+
+    def host_url(self, url: str) -> str:
+        """The URL by which a job with `reaches_loopback` gets to `url` as the host sees it."""
+
+    def run(self, job: Job, on_output: OnOutput, stop: threading.Event | None = None) -> Exit:
+        """Run a job to its end; no process of it is left, even when `on_output` raises.
+
+        `on_output` is called in the caller's thread, and the job waits while it runs. A timeout or `stop` sends
+        SIGTERM and, after a short grace, SIGKILL. Only `stop.is_set()` is used. Raises SandboxError.
+        """
+
+    def close(self) -> None:
+        """Wait for clean-up that is still under way."""

@@ -1,0 +1,201 @@
+"""What every task form compiles to. A field that holds a tree is its hash in `runners.trees.Trees`."""
+
+from typing import Any, Literal
+
+import msgspec
+
+from recorder.events import MetricNames, Origin, Profile
+
+
+class Spec(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """Defaults are left out of hashes, so a new optional field changes none."""
+
+
+class BaseCheck(Spec, frozen=True, kw_only=True, tag_field="type"):
+    id: str
+    """Readable, unique in its task, and made from the check's own content: reordering and other edits keep it."""
+    field: str
+    """Where the author wrote it, such as `evaluation.tasks[0].expect.files[1]`. No hash covers it."""
+
+
+class FileExists(BaseCheck, frozen=True, tag="files"):
+    pattern: str
+
+
+class FileAbsent(BaseCheck, frozen=True, tag="absent"):
+    pattern: str
+
+
+class FileUnchanged(BaseCheck, frozen=True, tag="unchanged"):
+    pattern: str
+
+
+class FileContains(BaseCheck, frozen=True, tag="contains"):
+    file: str
+    text: str
+
+
+class JsonEquals(BaseCheck, frozen=True, tag="json"):
+    file: str
+    path: str
+    equals: Any
+
+
+class CommandSucceeds(BaseCheck, frozen=True, tag="command"):
+    run: str
+    timeout: float = 120.0
+
+
+class ResponseHas(BaseCheck, frozen=True, tag="response"):
+    how: Literal["contains", "notContains", "matches"]
+    text: str
+
+
+class SkillUse(BaseCheck, frozen=True, tag="skill"):
+    invoked: bool
+    skill: str | None = None
+    """None for the Skill under test."""
+
+
+class Validator(BaseCheck, frozen=True, tag="validator"):
+    script: str
+    """Relative to `validation/` in the task's `package`."""
+    timeout: float = 120.0
+    needs_skill: bool = False
+    """It inspects the Skill's own files, so no baseline could pass it."""
+
+
+class ProfileHolds(BaseCheck, frozen=True, tag="profile"):
+    """Every condition of one dimension of the `authoring-skill` profile is met."""
+
+    dimension: str
+
+
+class Statement(BaseCheck, frozen=True, tag="statement"):
+    """From `evals.json`: only the Judge can decide it."""
+
+    text: str
+
+
+Check = (
+    FileExists
+    | FileAbsent
+    | FileUnchanged
+    | FileContains
+    | JsonEquals
+    | CommandSucceeds
+    | ResponseHas
+    | SkillUse
+    | Validator
+    | ProfileHolds
+    | Statement
+)
+
+
+class Interaction(Spec, frozen=True):
+    mode: Literal["none", "auto_user"] = "none"
+    max_turns: int = 12
+    simulator_prompt: str | None = None
+    decision_patterns: tuple[str, ...] = ()
+    decision_replies: tuple[str, ...] = ()
+    decision_reply: str | None = None
+    continue_prompt: str | None = None
+    fresh_resume_marker: str | None = None
+
+
+class Environment(Spec, frozen=True):
+    """With neither `image` nor `context`, the generic environment."""
+
+    image: str | None = None
+    context: str | None = None
+    """The tree to build an image from."""
+    dockerfile: str = "Dockerfile"
+
+
+class SetupStep(Spec, frozen=True):
+    """A `[[setup.data]]` handler. It runs before the agent, once for each of `files`."""
+
+    tree: str
+    """All that its sandbox sees of the package: the script, and the matching files under `data/`."""
+    script: str
+    files: tuple[str, ...]
+    args: dict[str, Any] | list[Any] = {}
+    timeout: float = 120.0
+
+
+class Gate(Spec, frozen=True):
+    metric: str
+    min: float | None = None
+    max: float | None = None
+    field: str = ""
+    line: int | None = None
+
+
+class Rules(Spec, frozen=True):
+    """How a trial is graded."""
+
+    checks: tuple[Check, ...]
+    """With validators, the FileExists checks are the package's `target_artifacts`."""
+    rubric: dict[str, str] = {}
+    """Criteria for the Judge, by a readable and stable id."""
+    reference: str | None = None
+    """What a good result looks like (`expected_output`), for the Judge only."""
+    profile: Profile = "generic"
+    required_skills: tuple[str, ...] = ()
+    expected_artifacts: tuple[tuple[str, ...], ...] = ()
+    """Each artifact is the paths or globs that must all exist."""
+    package: str | None = None
+    """The tree with the task's `validation/` and `data/`."""
+    context: dict[str, Any] = {}
+    """The keys of a validator's context that come from the manifest and `task.toml`."""
+
+
+class Hashes(Spec, frozen=True):
+    task: str
+    workspace: str
+    rules: str
+
+
+class TaskSpec(Spec, frozen=True):
+    name: str
+    origin: Origin
+    prompt: tuple[str, ...]
+    """Literal pieces, to be joined with the trial's `{run_id}`. Only a package's prompt has more than one."""
+    workspace: str
+    rules: Rules
+    hashes: Hashes
+    environment: Environment = Environment()
+    setup: tuple[SetupStep, ...] = ()
+    interaction: Interaction = Interaction()
+    timeout: float = 900.0
+    """For all the subject's turns together."""
+    gates: tuple[Gate, ...] = ()
+    validator_metrics: MetricNames | None = MetricNames()
+    """None when there are validators and no `[metrics]` table."""
+    should_trigger: bool | None = None
+    labels: dict[str, Any] = {}
+
+
+class InstalledSkill(Spec, frozen=True):
+    name: str
+    """The folder that it is installed as."""
+    tree: str
+    """Without answers or secrets."""
+    text: str
+    """Its SKILL.md."""
+    declared_name: str | None = None
+    """The `name` in its frontmatter."""
+    folder: str = ""
+    """The name of its source folder."""
+    package: str | None = None
+    """The full tree, for validators and the authoring profile. None when no task needs it."""
+
+
+class SkillSpec(Spec, frozen=True):
+    skills: tuple[InstalledSkill, ...]
+    """The Skill under test, then its node Skills."""
+    hash: str
+
+    @property
+    def name(self) -> str:
+        return self.skills[0].name

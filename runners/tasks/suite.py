@@ -1,0 +1,84 @@
+"""What the compiler is asked, and what it answers."""
+
+from pathlib import Path
+
+import msgspec
+
+from recorder.events import TaskPlanned
+from runners.tasks.spec import Gate, SkillSpec, TaskSpec
+from runners.trees import Trees
+
+
+class Request(msgspec.Struct, frozen=True, kw_only=True):
+    """The flags that bear on which tasks there are and what they hold."""
+
+    target: Path
+    """A manifest, a Skill folder or its SKILL.md."""
+    tasks: tuple[str, ...] = ()
+    quick: bool = False
+    skill_name: str | None = None
+    profile: str | None = None
+    interaction_mode: str | None = None
+    max_turns: int | None = None
+    simulator_prompt: str | None = None
+    outputs: tuple[Path, ...] = ()
+    """Folders that hold logs or reports. They are never installed or copied."""
+    generated: Path | None = None
+    """A manifest of generated tasks, used when nothing else supplies any."""
+
+
+class Problem(msgspec.Struct, frozen=True, kw_only=True):
+    message: str
+    file: str | None = None
+    line: int | None = None
+    task: str | None = None
+    field: str | None = None
+
+    def __str__(self) -> str:
+        place = self.file and (f"{self.file}:{self.line}" if self.line else self.file)
+        return ": ".join(filter(None, (place, self.task and f'task "{self.task}"', self.message)))
+
+
+class RoleChoice(msgspec.Struct, frozen=True, kw_only=True):
+    """What the manifest or the flags say about one role. None leaves it to the next in precedence."""
+
+    agent: str | None = None
+    model: str | None = None
+    base_url: str | None = None
+    timeout: float | None = None
+    prompt: str | None = None
+
+
+class Suite(msgspec.Struct, kw_only=True):
+    """A compiled target. It can run only when `errors` is empty."""
+
+    root: Path
+    """The Skill's folder."""
+    manifest: Path | None
+    manifest_hash: str
+    task_source: str
+    """For the banner, such as `comet/eval.yaml` or `evals/evals.json`."""
+    skill: SkillSpec | None
+    """None only beside errors."""
+    trees: Trees
+    tasks: list[TaskSpec] = []
+    """The selected tasks that compiled."""
+    refused: dict[str, TaskPlanned] = {}
+    """Tasks that have errors, outlined as far as they could be read, so that their metric names can be listed."""
+    needs_generation: bool = False
+    """Nothing supplies a task, so the agent has to draft some."""
+    gates: list[Gate] = []
+    """The manifest's own. A task's are on the task."""
+    baselines: tuple[str, ...] = ()
+    subject: RoleChoice = RoleChoice()
+    simulator: RoleChoice = RoleChoice()
+    judge: RoleChoice | None = None
+    passed_variables: tuple[str, ...] = ()
+    """`execution.env`: names of the caller's variables that the subject gets too."""
+    network: bool = True
+    memory_mb: int | None = None
+    reporting_suite: str | None = None
+    reporting_config: Path | None = None
+    labels: dict[str, str] = {}
+    errors: list[Problem] = []
+    warnings: list[Problem] = []

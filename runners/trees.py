@@ -1,0 +1,127 @@
+"""Folders as values: a sorted list of entries with content hashes."""
+
+import hashlib
+import os
+import re
+import stat
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+import msgspec
+
+from recorder.events import FileType
+from recorder.hashes import PREFIX, hash_value
+from recorder.refusal import Refusal
+
+MAX_FILE_BYTES = 256 * 2**20
+MAX_TREE_BYTES = 2 * 2**30
+MAX_TREE_ENTRIES = 200_000
+CLUTTER = frozenset({".DS_Store", "Thumbs.db", "__pycache__"})
+
+
+class Entry(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    path: str
+    """Relative, with forward slashes, as `portable` spells it."""
+    type: FileType
+    mode: int
+    size: int = 0
+    digest: str | None = None
+    target: str | None = None
+
+
+Tree = tuple[Entry, ...]
+
+
+def portable(name: str) -> str:
+    r"""Spell any file name as valid Unicode: a backslash is doubled, and a byte that is not UTF-8 becomes `\xNN`."""
+    if name.isascii() and "\\" not in name:
+        return name
+    return os.fsencode(name).replace(b"\\", b"\\\\").decode(errors="backslashreplace")
+
+
+def native(name: str) -> str:
+    """Undo `portable`."""
+    return os.fsdecode(re.sub(rb"\\(?:x(..)|\\)", lambda m: bytes([int(m[1] or b"5c", 16)]), name.encode()))
+
+
+def hash_file(path: str | Path) -> str:
+    with open(path, "rb") as file:
+        return PREFIX + hashlib.file_digest(file, "sha256").hexdigest()
+
+
+class Trees:
+    """The folders that a suite needs, by hash, and where on this machine each distinct content was found."""
+
+    def __init__(self) -> None:
+        self.by_hash: dict[str, Tree] = {}
+        self.sources: dict[str, Path] = {}
+        self._digests: dict[str, str] = {}
+        self.empty = self.add(())
+
+    def add(self, entries: Iterable[Entry]) -> str:
+        """Register a tree and return its hash. Folders above an entry are implied; of two at a path the later wins."""
+        by_path = {entry.path: entry for entry in entries}
+        for path in list(by_path):
+            while (path := path.rpartition("/")[0]) and path not in by_path:
+                by_path[path] = Entry(path, "dir", 0o755)
+        tree = tuple(by_path[path] for path in sorted(by_path))
+        tree_hash = hash_value(tree)
+        self.by_hash[tree_hash] = tree
+        return tree_hash
+
+    def file(self, source: Path, path: str) -> Entry:
+        """The entry for one file. Modes are reduced to what git keeps, so that every checkout hashes alike."""
+        status = source.stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise Refusal(f"{source} is not a regular file, a folder or a link. Remove it.")
+        if status.st_size > MAX_FILE_BYTES:
+            raise Refusal(f"{source} is over the limit of {MAX_FILE_BYTES >> 20} MiB for one file.")
+        if (digest := self._digests.get(str(source))) is None:
+            digest = self._digests[str(source)] = hash_file(source)
+            self.sources[digest] = source
+        return Entry(portable(path), "file", 0o755 if status.st_mode & 0o100 else 0o644, status.st_size, digest)
+
+    def scan(self, folder: Path, package: Path, leave_out: Callable[[Path], bool] = lambda _: False) -> list[Entry]:
+        """The entries under `folder`, less those whose real path is left out.
+
+        A link that stays within `folder` stays a link. One that leads elsewhere in `package` is replaced by what it
+        points to, and one that leaves `package` is refused.
+        """
+        entries: list[Entry] = []
+        size = 0
+        try:
+            root = folder.resolve()
+            for entry in self._walk(root, "", (root,), package.resolve(), leave_out):
+                entries.append(entry)
+                size += entry.size
+                if len(entries) > MAX_TREE_ENTRIES or size > MAX_TREE_BYTES:
+                    limit = f"{MAX_TREE_ENTRIES:,} entries or {MAX_TREE_BYTES >> 30} GiB"
+                    raise Refusal(f"{folder} is over the limit of {limit} for one folder.")
+        except OSError as error:
+            raise Refusal(f"{error.filename} cannot be read: {error.strerror}.") from error
+        return entries
+
+    def _walk(
+        self, folder: Path, prefix: str, roots: tuple[Path, ...], package: Path, leave_out: Callable[[Path], bool]
+    ) -> Iterator[Entry]:
+        for item in sorted(os.scandir(folder), key=lambda item: item.name):
+            source, path, followed = folder / item.name, prefix + item.name, roots
+            if item.name in CLUTTER or leave_out(source):
+                continue
+            if item.is_symlink():
+                real = Path(os.path.realpath(source))
+                if not real.is_relative_to(package):
+                    raise Refusal(f"{source} is a link to {real}, outside the package. Copy the target in instead.")
+                if leave_out(real):
+                    continue
+                if real.is_relative_to(roots[-1]):
+                    yield Entry(portable(path), "link", 0o777, target=portable(os.path.relpath(real, folder)))
+                    continue
+                if any(root.is_relative_to(real) for root in roots):
+                    raise Refusal(f"{source} is a link to {real}, a folder that holds it. Remove the link.")
+                source, followed = real, (*roots, real)
+            if item.is_dir():
+                yield Entry(portable(path), "dir", 0o755)
+                yield from self._walk(source, path + "/", followed, package, leave_out)
+            else:
+                yield self.file(source, path)
