@@ -1,0 +1,69 @@
+"""A task as the log's plan shows it."""
+
+import json
+
+from recorder.events import SKILL_TREATMENT, PlannedCheck, TaskPlanned
+from runners.tasks import spec
+from runners.tasks.spec import Check, TaskSpec
+
+_RESPONSE_VERBS = {"contains": "contains", "notContains": "does not contain", "matches": "matches"}
+
+
+def outline(task: TaskSpec, treatments: tuple[str, ...], count: int, image: str | None = None) -> TaskPlanned:
+    rules = task.rules
+    return TaskPlanned(
+        prompt="{run_id}".join(task.prompt),
+        origin=task.origin,
+        treatments=treatments if task.should_trigger is None else (SKILL_TREATMENT,),
+        count=count,
+        checks=tuple(
+            PlannedCheck(check.id, describe(check), isinstance(check, spec.Statement), needs_skill(check))
+            for check in rules.checks
+        ),
+        profile=rules.profile,
+        criteria=rules.rubric,
+        max_turns=task.interaction.max_turns if task.interaction.mode == "auto_user" else None,
+        has_required_skills=bool(rules.required_skills),
+        has_expected_artifacts=bool(rules.expected_artifacts),
+        validator_metrics=task.validator_metrics,
+        should_trigger=task.should_trigger,
+        image=image,
+    )
+
+
+def needs_skill(check: Check) -> bool:
+    """Whether the check is about the Skill's invocation or its own files, and so says nothing under a baseline."""
+    if isinstance(check, spec.Validator):
+        return check.needs_skill
+    return isinstance(check, spec.SkillUse | spec.ProfileHolds)
+
+
+def describe(check: Check) -> str:
+    """What has to be true for the check to pass."""
+    match check:
+        case spec.FileExists():
+            return f"{check.pattern} exists"
+        case spec.FileAbsent():
+            return f"{check.pattern} does not exist"
+        case spec.FileUnchanged():
+            return f"{check.pattern} is unchanged"
+        case spec.FileContains():
+            return f"{check.file} contains {_json(check.text)}"
+        case spec.JsonEquals():
+            return f"{check.path} in {check.file} equals {_json(check.equals)}"
+        case spec.CommandSucceeds():
+            return f"{_json(check.run)} exits with 0 within {check.timeout:g} s"
+        case spec.ResponseHas():
+            return f"the final answer {_RESPONSE_VERBS[check.how]} {_json(check.text)}"
+        case spec.SkillUse():
+            return f"the Skill {check.skill + ' ' if check.skill else ''}is {'' if check.invoked else 'not '}invoked"
+        case spec.Validator():
+            return f"validation/{check.script} reports no failure"
+        case spec.ProfileHolds():
+            return f"every condition of {check.dimension} is met"
+        case spec.Statement():
+            return check.text
+
+
+def _json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)
