@@ -157,7 +157,7 @@ class FileListed(Event, frozen=True, tag="file.listed"):
 
 
 class FileChanged(Event, frozen=True, tag="file.changed"):
-    """The final workspace differs here from the snapshot that `workspace_hash` names."""
+    """The final workspace differs here from the attempt's starting files."""
 
     change: Literal["added", "modified", "deleted"] = field(name="status")
     path: str = field(name="name")
@@ -176,6 +176,8 @@ class FileChanged(Event, frozen=True, tag="file.changed"):
 class AttemptStarted(Event, frozen=True, tag="attempt.started"):
     """A try at a trial began."""
 
+    start: str = field(name="ref")
+    """The snapshot of its starting files: `workspace_hash`, unless setup handlers changed them."""
     node: str | None = None
 
 

@@ -8,7 +8,7 @@ import msgspec
 PREFIX = "sha256:"
 
 
-def hash_bytes(content: bytes) -> str:
+def hash_bytes(content: bytes | memoryview) -> str:
     return PREFIX + hashlib.sha256(content).hexdigest()
 
 

@@ -1,0 +1,122 @@
+"""The files of a `log/` folder. Each process that works on a run is a numbered session.
+
+    0001.open                       session 1 began, and no seal has closed it yet
+    0001-000002.journal             the second part of session 1, still being written
+    0001-000001-<hash>.parquet      a finished part: a segment
+    0001-<hash>.seal                every segment so far, and the seal before
+
+`<hash>` is the start of the file's own SHA-256, so even a segment that no seal covers yet shows damage.
+"""
+
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+import msgspec
+
+from recorder.events import FORMAT
+from recorder.hashes import PREFIX
+
+Part = tuple[int, int]
+"""A session, and a part's number within it."""
+
+_NAME = re.compile(r"(\d{4,})(?:-(\d{6,9}))?(?:-([0-9a-f]{16}))?\.(open|journal|parquet|seal)")
+
+
+class Header(msgspec.Struct, frozen=True, kw_only=True):
+    """The content of an `.open` file, and the start of a seal."""
+
+    format: int = FORMAT
+    needs: str = "0.1.0"
+    """The oldest release that reads this format."""
+    run_id: str
+    skill: tuple[str, ...] = ()
+    """The Skill's name and its folder's, to pick its runs out of a folder that several Skills share."""
+
+
+class Segment(msgspec.Struct, frozen=True):
+    name: str
+    size: int
+    sha256: str
+    footer_sha256: str
+    """Lets a reader that fetches only some columns trust the Parquet metadata."""
+
+
+class Seal(Header, frozen=True, kw_only=True):
+    previous: str | None
+    segments: tuple[Segment, ...]
+
+
+class Listing:
+    """The names in a log folder, sorted out."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self.opens: dict[int, str] = {}
+        self.seals: dict[int, str] = {}
+        self.journals: dict[Part, str] = {}
+        self.segments: dict[Part, str] = {}
+        self.strays: list[str] = []
+        for name in sorted(names):
+            if not self._place(name) and name.endswith((".parquet", ".seal")) and not name.startswith("."):
+                self.strays.append(name)
+
+    def _place(self, name: str) -> bool:
+        match = _NAME.fullmatch(name)
+        if not match:
+            return False
+        session, part = int(match[1]), (int(match[1]), int(match[2] or 0))
+        if match[4] in ("open", "seal"):
+            return (self.opens if match[4] == "open" else self.seals).setdefault(session, name) == name
+        return (self.journals if match[4] == "journal" else self.segments).setdefault(part, name) == name
+
+    @property
+    def unsealed(self) -> list[int]:
+        """The sessions that began after the last seal."""
+        return [session for session in self.opens if session > max(self.seals, default=0)]
+
+    @property
+    def last_session(self) -> int:
+        return max((*self.opens, *self.seals), default=0)
+
+    @property
+    def header_name(self) -> str | None:
+        return self.seals.get(self.last_session) or self.opens.get(self.last_session)
+
+
+def hashed_name(stem: str, digest: str, suffix: str) -> str:
+    return f"{stem}-{digest.removeprefix(PREFIX)[:16]}{suffix}"
+
+
+def name_matches(name: str, digest: str) -> bool:
+    stem, suffix = os.path.splitext(name)
+    return name == hashed_name(stem.rpartition("-")[0], digest, suffix)
+
+
+def footer_size(tail: bytes) -> int:
+    """How many of a Parquet file's last bytes are metadata, given at least its last eight."""
+    return int.from_bytes(tail[-8:-4], "little") + 8
+
+
+def sync_folder(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def write_once(path: Path, content: bytes | memoryview) -> None:
+    """Make a read-only file appear whole or not at all, and last."""
+    draft = path.with_name(f".{path.name}.tmp")
+    try:
+        draft.unlink(missing_ok=True)
+        with draft.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.chmod(draft.stat().st_mode & 0o444)
+        draft.rename(path)
+    finally:
+        draft.unlink(missing_ok=True)
+    sync_folder(path.parent)

@@ -1,0 +1,128 @@
+"""One writer's events on their way to a journal: batched, numbered and masked."""
+
+import os
+import threading
+import time
+from collections.abc import Sequence
+from typing import Protocol
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from msgspec.structs import astuple
+
+from recorder import rows
+from recorder.events import FORMAT, Event, Scope
+from recorder.redaction import Secrets
+
+FLUSH_SECONDS = 0.1
+FLUSH_BYTES = 2**20
+_ROW_BYTES = 400
+# These hold names that other rows, or files on disk, have to match. Only real credentials are masked in them.
+_EXACT_KINDS = frozenset({"task.planned", "file.listed", "file.changed"})
+_MASKED = [rows.BODY.names.index(name) for name in ("name", "ref", "text", "payload")]
+
+
+class LogFailed(Exception):
+    """The log cannot be written any more, as on a full disk. What it already holds is intact."""
+
+
+class Sink(Protocol):
+    def append(self, batch: pa.RecordBatch) -> None: ...
+
+    def sync(self) -> None: ...
+
+
+class Stream:
+    """Safe to use from many threads. The events of one `append` reach the log together or not at all."""
+
+    def __init__(self, run_id: str, sink: Sink, secrets: Secrets) -> None:
+        self.run_id = run_id
+        self.sink = sink
+        self.secrets = secrets
+        writer = os.urandom(6).hex()
+        self._origin = [pa.scalar(FORMAT, pa.int16()), pa.scalar(run_id, pa.string()), pa.scalar(writer, pa.string())]
+        self._pending: list[tuple[int, Scope, Sequence[Event]]] = []
+        self._pending_bytes = self._seq = self._clock = 0
+        self._pending_lock, self._flush_lock = threading.Lock(), threading.Lock()
+        self._failure: LogFailed | None = None
+        self._closed = threading.Event()
+        self._timer = threading.Thread(target=self._flush_often, name="log-flush", daemon=True)
+        self._timer.start()
+
+    def append(self, scope: Scope, events: Sequence[Event], size: int = 0) -> None:
+        """`size` is about how many bytes of text or content the events hold, so that a flood makes its source wait."""
+        if self._failure:
+            raise self._failure
+        with self._pending_lock:
+            self._clock = max(self._clock, time.time_ns() // 1000)
+            self._pending.append((self._clock, scope, events))
+            self._pending_bytes += size + _ROW_BYTES * len(events)
+            full = self._pending_bytes > FLUSH_BYTES
+        if full:
+            self.flush()
+
+    def flush(self) -> None:
+        """Hand what is pending to the sink."""
+        with self._flush_lock:
+            if self._failure:
+                raise self._failure
+            with self._pending_lock:
+                pending, self._pending, self._pending_bytes = self._pending, [], 0
+            try:
+                if any(events for _, _, events in pending):
+                    self.sink.append(self._batch(pending))
+            except Exception as error:
+                # Others' events were in that batch, so nobody may go on as if theirs had been recorded.
+                self._failure = error if isinstance(error, LogFailed) else LogFailed(repr(error))
+                raise self._failure from error
+
+    def sync(self) -> None:
+        """Return once everything appended so far would survive a power cut."""
+        self.flush()
+        self.sink.sync()
+
+    def close(self) -> None:
+        self._closed.set()
+        self._timer.join()
+        self.flush()
+
+    def _flush_often(self) -> None:
+        while not self._closed.wait(FLUSH_SECONDS):
+            try:
+                self.flush()
+            except LogFailed:
+                return  # the next append or sync raises it
+
+    def _batch(self, pending: list[tuple[int, Scope, Sequence[Event]]]) -> pa.RecordBatch:
+        events: list[Event] = []
+        owners: list[int] = []
+        for index, (_, _, group) in enumerate(pending):
+            events += group
+            owners += [index] * len(group)
+        count, first = len(events), self._seq
+        self._seq += count
+        scopes = pa.array([(clock, *astuple(scope)) for clock, scope, _ in pending], rows.SCOPE)
+        columns = [
+            *(pa.repeat(value, count) for value in self._origin),
+            pa.arange(first, first + count),
+            pa.repeat(pa.scalar(False, pa.bool_()), count),
+            *scopes.take(pa.array(owners, pa.int32())).flatten(),
+            *self._masked(rows.body_columns(events)),
+        ]
+        return pa.RecordBatch.from_arrays(columns, schema=rows.SCHEMA)
+
+    def _masked(self, body: list[pa.Array]) -> list[pa.Array]:
+        """RE2 picks out the rare suspect values without holding the GIL, and only those are masked in Python."""
+        values = pa.chunked_array([body[index].view(pa.binary()) for index in _MASKED])
+        suspects = pc.match_substring_regex(values, self.secrets.suspect_pattern)
+        if not pc.any(suspects).as_py():
+            return body
+        kinds = body[0].to_pylist()
+        for position, index in enumerate(_MASKED):
+            texts, name = body[index].to_pylist(), rows.BODY.names[index]
+            for row, suspect in enumerate(suspects.slice(position * len(kinds), len(kinds)).to_pylist()):
+                if suspect:
+                    shapes = name == "text" or (name == "payload" and kinds[row] not in _EXACT_KINDS)
+                    texts[row] = self.secrets.mask_text(texts[row], shapes=shapes)
+            body[index] = pa.array(texts, pa.string())
+        return body
