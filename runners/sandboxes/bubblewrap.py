@@ -1,0 +1,225 @@
+"""The bubblewrap sandbox: the host's own programs in new namespaces, for a few milliseconds a job."""
+
+import os
+import select
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+from contextlib import suppress
+from pathlib import Path
+from typing import IO, cast
+
+import msgspec
+
+from recorder.refusal import Refusal
+from runners.sandboxes import launch, probes, programs, system
+from runners.sandboxes.contract import Cli, Exit, Job, OnOutput, Options, Program, SandboxError, Stream
+from runners.sandboxes.scratch import system_tool
+
+UNPRIVILEGED_ID = 65123
+"""Whom root's jobs run as. Distributions give this id to no account, so no other process shares it."""
+
+# Process 1 of the sandbox. It reaps orphans, and when it exits the kernel ends every other process before bwrap
+# returns. Its own stderr is closed, or it would add "Killed" to the job's.
+_INIT = ("/bin/sh", "-c", 'exec 3>&2 2>/dev/null; (exec "$@" 2>&3 3>&-); exit $?', "init")
+_ISOLATION = (
+    "--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try", "--hostname", system.HOSTNAME,
+    "--as-pid-1", "--die-with-parent", "--new-session", "--cap-drop", "ALL", "--chdir", "/",
+    "--proc", "/proc", "--dev", "/dev", "--perms", "1777", "--tmpfs", "/dev/shm",
+)  # fmt: skip
+
+
+class Bubblewrap:
+    name = "bubblewrap"
+
+    def __init__(self, options: Options) -> None:
+        self._bwrap = _find_bwrap()
+        if options.memory_mb is not None:
+            raise Refusal("bubblewrap cannot enforce a memory limit. Remove the limit, or use --sandbox docker.")
+        self._options = options
+        self._drops_root = _is_real_root()
+        ids = (UNPRIVILEGED_ID, UNPRIVILEGED_ID) if self._drops_root else (os.getuid(), os.getgid())
+        etc = Path(tempfile.mkdtemp(prefix="etc-", dir=options.scratch))
+        self._system = system.System(etc, (*options.hidden, options.scratch), *ids)
+        self._python = self._lend_python()
+        try:
+            probes.ask(self, options.scratch, ("true",), None, None)
+        except SandboxError as error:
+            raise Refusal(
+                f"bubblewrap does not work here. {error}. It must be version 0.5 or later and be allowed to create "
+                "namespaces: on Ubuntu give it an AppArmor profile with `userns`, and in a container use --privileged."
+            ) from error
+
+    def image(self, name: str | None, context: Path | None = None, dockerfile: str = "Dockerfile") -> str | None:
+        if name is None and context is None:
+            return None
+        wanted = f"the image {name}" if context is None else f"an image from its {dockerfile}"
+        raise Refusal(f"bubblewrap runs the host's programs, and cannot provide {wanted}. Use --sandbox docker.")
+
+    def program(self, cli: Cli, image: str | None) -> Program:
+        if (path := programs.find(cli)) is None:
+            raise Refusal(programs.not_installed(cli))
+        try:
+            return probes.proven(self, self._options.scratch, self._carrier().program(path, None))
+        except SandboxError as error:
+            raise Refusal(
+                f"`{path} --version` fails under bubblewrap: {error}. If it is a wrapper that needs other files, put "
+                "the real program first on PATH."
+                + (" Root's jobs run as another user, who must be able to read it." if self._drops_root else "")
+            ) from error
+
+    def missing(self, programs: set[str], image: str | None) -> set[str]:
+        return probes.missing(self, self._options.scratch, programs, image)
+
+    def host_url(self, url: str) -> str:
+        return url
+
+    def run(self, job: Job, on_output: OnOutput, stop: threading.Event | None = None) -> Exit:
+        stdin = launch.stdin(job, self._python.path)
+        writable = launch.writable_mounts(job)
+        try:
+            if self._drops_root:
+                self._hand_over(job, writable)
+            process = _Process(self._bwrap, self._arguments(job, writable), stdin, self._drops_root)
+        except OSError as error:
+            raise SandboxError(f"bubblewrap did not start: {error}") from error
+        try:
+            cause = launch.supervise(process, job, on_output, stop)
+        finally:
+            code = process.finish()
+        if cause != "exited":
+            return Exit(None, cause)
+        if code < 0:
+            raise SandboxError(f"bubblewrap was ended from outside, by signal {-code}.")
+        return Exit(code)
+
+    def close(self) -> None:
+        """Every job is gone by the time that `run` returns."""
+
+    def _arguments(self, job: Job, writable: dict[str, str | None]) -> list[str]:
+        arguments = [*_ISOLATION, *self._system.arguments()]
+        if not (self._options.network or job.reaches_loopback):
+            arguments.append("--unshare-net")
+        for target, source in writable.items():
+            arguments += ["--bind", source, target] if source else ["--perms", "1777", "--tmpfs", target]
+        read_only = {target: source for source, target in (*self._python.mounts, *launch.read_only_mounts(job))}
+        for target, source in read_only.items():
+            arguments += ["--dir", os.path.dirname(target), "--ro-bind", source, target]
+        arguments += ["--remount-ro", "/"]
+        if not self._drops_root:
+            return [*arguments, "--unshare-user-try", "--", *_INIT, *launch.command(job)]
+        # Root without capabilities still owns /proc/sys, the device nodes and every root-only file in /usr.
+        drop = [f"--reuid={UNPRIVILEGED_ID}", f"--regid={UNPRIVILEGED_ID}", "--clear-groups", "--inh-caps=-all"]
+        capabilities = ["--cap-add", "CAP_SETUID", "--cap-add", "CAP_SETGID"]
+        return [*arguments, *capabilities, "--", *_INIT, "setpriv", *drop, *launch.command(job)]
+
+    def _hand_over(self, job: Job, writable: dict[str, str | None]) -> None:
+        """Give the job's user its folders, and what the run prepared for it to read."""
+        prepared = [source for source, _ in job.mounts if Path(source).is_relative_to(self._options.scratch)]
+        owner = f"{UNPRIVILEGED_ID}:{UNPRIVILEGED_ID}"
+        done = system_tool("chown", "-hR", owner, *filter(None, writable.values()), *prepared)
+        if done.returncode:
+            raise SandboxError(f"The sandbox did not start: {done.stderr.decode(errors='replace').strip()[:600]}")
+
+    def _carrier(self) -> programs.Carrier:
+        return programs.Carrier(self._options.scratch, self._options.hidden, self._system.provides)
+
+    def _lend_python(self) -> Program:
+        """Validators need `python3`. When the system has none, jobs get the one that runs us, less its packages."""
+        found = shutil.which("python3", path=system.PATH)
+        if found and self._system.provides(Path(found).resolve()):
+            return Program(None, found, "")
+        python = self._carrier().program(Path(sys.base_prefix, "bin", f"python3.{sys.version_info.minor}"), None)
+        links = Path(tempfile.mkdtemp(prefix="python-", dir=self._options.scratch))
+        links.chmod(0o755)
+        for name in ("python", "python3"):
+            (links / name).symlink_to(python.command)
+        target = f"{programs.ROOT}/python"
+        return msgspec.structs.replace(python, mounts=(*python.mounts, (str(links), target)), path=(target,))
+
+
+def _find_bwrap() -> str:
+    if sys.platform != "linux":
+        raise Refusal("bubblewrap runs only on Linux. Use Docker.")
+    if found := shutil.which("bwrap") or shutil.which("bwrap", path=system.PATH):
+        return os.path.abspath(found)
+    raise Refusal("bubblewrap is not installed. Install it, for example with `sudo apt-get install bubblewrap`.")
+
+
+def _is_real_root() -> bool:
+    """Root of a user namespace that maps a single id, as `unshare -r` makes, is an ordinary user."""
+    if os.geteuid() != 0:
+        return False
+    ranges = [[int(word) for word in line.split()] for line in Path("/proc/self/uid_map").read_text().splitlines()]
+    return any(first <= UNPRIVILEGED_ID < first + count or (first, outer) == (0, 0) for first, outer, count in ranges)
+
+
+class _Process:
+    """One bwrap and its pipes. It dies with the thread that made it, so that thread must see it through."""
+
+    def __init__(self, bwrap: str, arguments: list[str], stdin: bytes, drops_root: bool) -> None:
+        info, info_end = os.pipe()
+        self._info = os.fdopen(info, "rb")
+        pipe = subprocess.PIPE
+        try:
+            # Popen uses vfork, whose cost does not grow with our memory, unless it is given a user or a preexec_fn.
+            self._popen = subprocess.Popen(
+                [bwrap, "--info-fd", str(info_end), *arguments],
+                stdin=pipe, stdout=pipe, stderr=pipe, bufsize=0,
+                env={"PATH": system.PATH}, pass_fds=[info_end], start_new_session=True,
+            )  # fmt: skip
+        except OSError:
+            self._info.close()
+            raise
+        finally:
+            os.close(info_end)
+        self._pipes = cast(list[IO[bytes]], [self._popen.stdin, self._popen.stdout, self._popen.stderr])
+        self._stdin, stdout, stderr = (pipe.fileno() for pipe in self._pipes)
+        self._streams: dict[int, Stream] = {stderr: "stderr", stdout: "stdout"}
+        self._unsent = memoryview(stdin)
+        self._init_pid = 0
+        self._poll = select.poll()
+        for handle in (stderr, stdout, self._stdin):
+            self._poll.register(handle, select.POLLOUT if handle == self._stdin else select.POLLIN)
+            if drops_root:  # or the job could not open /dev/stdout
+                os.fchown(handle, UNPRIVILEGED_ID, UNPRIVILEGED_ID)
+        os.set_blocking(self._stdin, False)
+
+    def read(self, seconds: float) -> list[tuple[Stream, bytes]] | None:
+        chunks = []
+        for handle, _ in self._poll.poll(seconds * 1000):
+            if handle not in self._streams:
+                self._feed()
+            elif data := os.read(handle, 2**16):  # all that a pipe holds
+                chunks.append((self._streams[handle], data))
+            else:
+                self._poll.unregister(handle)
+                del self._streams[handle]
+        return chunks if self._streams else None
+
+    def send(self, signum: signal.Signals) -> None:
+        if not self._init_pid and (info := self._info.read()):
+            self._init_pid = msgspec.json.decode(info)["child-pid"]
+        if self._init_pid and self._popen.poll() is None:
+            with suppress(ProcessLookupError):
+                (os.kill if signum == signal.SIGKILL else os.killpg)(self._init_pid, signum)
+
+    def finish(self) -> int:
+        if self._streams:
+            self.send(signal.SIGKILL)
+        code = self._popen.wait()
+        for pipe in (*self._pipes, self._info):
+            pipe.close()
+        return code
+
+    def _feed(self) -> None:
+        try:
+            self._unsent = self._unsent[os.write(self._stdin, self._unsent) :]
+        except BrokenPipeError:
+            self._unsent = memoryview(b"")
+        if not self._unsent:
+            self._poll.unregister(self._stdin)
+            self._pipes[0].close()

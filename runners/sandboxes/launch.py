@@ -1,0 +1,121 @@
+"""How a job starts and ends, which is the same in every sandbox.
+
+A job begins as a small shell script. It takes the variables from the first line of stdin, so they are on no command
+line and in no container's saved settings. Then it writes a NUL to stderr and becomes the job's program. Whatever
+ends without that NUL never started, whatever its exit code.
+"""
+
+import os
+import shlex
+import signal
+import stat
+import threading
+import time
+from collections.abc import Sequence
+from typing import Literal, Protocol
+
+from runners.sandboxes.contract import HOME, WORKSPACE, Job, OnOutput, SandboxError, Stream
+
+GRACE_SECONDS = 2.0
+START_SECONDS = 120.0
+KILL_SECONDS = 20.0
+READ_BYTES = 2**20
+_TICK_SECONDS = 0.1
+
+_LAUNCHER = f"""comet_newline='
+'
+IFS= read -r comet_settings && eval "$comet_settings" && cd {WORKSPACE} || exit
+unset OLDPWD TINI_KILL_PROCESS_GROUP
+command -v -- "$1" >/dev/null || {{ printf '%s: no such program' "$1" >&2; exit 127; }}
+printf '\\000' >&2 && exec "$@"
+"""
+
+Cause = Literal["exited", "timeout", "stopped"]
+
+
+class Running(Protocol):
+    """A sandbox's handle on a job that it was asked to start."""
+
+    def read(self, seconds: float) -> Sequence[tuple[Stream, bytes]] | None:
+        """Feed stdin and wait this long at most for output. None once the output has ended."""
+
+    def send(self, signum: signal.Signals) -> None:
+        """SIGTERM goes to the job's process group, and SIGKILL to everything in the sandbox."""
+
+
+def command(job: Job) -> list[str]:
+    if any("\0" in argument for argument in job.argv):
+        raise SandboxError("The command holds a NUL character.")
+    return ["/bin/sh", "-c", _LAUNCHER, "sandbox", *job.argv]
+
+
+def stdin(job: Job, more_path: Sequence[str] = ()) -> bytes:
+    """The launcher's line of settings, then the job's own input."""
+    folders = [*(job.program.path if job.program else ()), *more_path]
+    words = [f'HOME={HOME} LANG="${{LANG:-C.UTF-8}}"', 'PATH="$PATH"' + "".join(_quote(f":{f}") for f in folders)]
+    for name, value in job.env.items():
+        if not (name.isascii() and name.isidentifier()) or "\0" in value:
+            raise SandboxError(f"The variable {name!r} has a name or a value that a shell cannot hold.")
+        words.append(f"{name}={_quote(value)}")
+    return os.fsencode(f"export {' '.join(words)}\n") + job.stdin
+
+
+def _quote(text: str) -> str:
+    return '"$comet_newline"'.join(shlex.quote(line) for line in text.split("\n"))
+
+
+def read_only_mounts(job: Job) -> list[tuple[str, str]]:
+    return [*(job.program.mounts if job.program else ()), *job.mounts]
+
+
+def writable_mounts(job: Job) -> dict[str, str | None]:
+    """The host folder, if any, for each place where the job may write, with what an earlier job could break undone."""
+    folders = {WORKSPACE: job.workspace, HOME: job.home, "/tmp": job.tmp}
+    try:
+        for inside, folder in folders.items():
+            if folder is None:
+                continue
+            if (mode := folder.stat().st_mode) & stat.S_IRWXU != stat.S_IRWXU:
+                folder.chmod(mode | stat.S_IRWXU)
+            for _, target in read_only_mounts(job):
+                if target.startswith(inside + "/"):
+                    _unlink_links(str(folder), target.removeprefix(inside + "/"))
+    except OSError as error:
+        raise SandboxError(f"{error.filename} cannot be mounted: {error.strerror}.") from error
+    return {inside: folder and os.path.abspath(folder) for inside, folder in folders.items()}
+
+
+def _unlink_links(folder: str, mount_point: str) -> None:
+    """A link on the way to a mount point would have the sandbox create that mount point elsewhere."""
+    for part in mount_point.split("/"):
+        if os.path.islink(folder := os.path.join(folder, part)):
+            os.unlink(folder)
+
+
+def supervise(running: Running, job: Job, on_output: OnOutput, stop: threading.Event | None) -> Cause:
+    """Pass on a job's output until it ends, and end it when its time is up. The clock starts with its program."""
+    cause: Cause = "exited"
+    preamble: bytes | None = b""
+    deadline = time.monotonic() + START_SECONDS
+    steps = [(signal.SIGTERM, GRACE_SECONDS), (signal.SIGKILL, KILL_SECONDS)]
+    while (chunks := running.read(max(0, min(_TICK_SECONDS, deadline - time.monotonic())))) is not None:
+        for stream, data in chunks:
+            if preamble is not None and stream == "stderr":
+                before, started, data = data.partition(b"\0")
+                preamble = None if started else preamble + before
+                if started and cause == "exited":
+                    deadline = time.monotonic() + job.timeout
+            if data:
+                on_output(stream, data)
+        stopping = cause == "exited" and stop is not None and stop.is_set()
+        if stopping or time.monotonic() >= deadline:
+            if not steps:
+                raise SandboxError("The sandbox did not end when it was killed.")
+            if cause == "exited":
+                cause = "stopped" if stopping else "timeout"
+            signum, seconds = steps.pop(0)
+            running.send(signum if preamble is None else signal.SIGKILL)
+            deadline = time.monotonic() + seconds
+    if preamble is not None and cause != "stopped":
+        raise SandboxError(f"The sandbox did not start: {preamble.decode(errors='replace').strip() or 'no message'}")
+    return cause

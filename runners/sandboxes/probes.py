@@ -1,0 +1,49 @@
+"""Short jobs that preflight runs to learn what works in a sandbox."""
+
+import tempfile
+from pathlib import Path
+
+import msgspec
+
+from recorder.refusal import Refusal
+from runners.sandboxes.contract import Job, Program, Sandbox, SandboxError
+from runners.sandboxes.scratch import remove_tree
+
+PROBE_SECONDS = 60
+_KEPT_BYTES = 2**16
+
+
+def ask(sandbox: Sandbox, scratch: Path, argv: tuple[str, ...], image: str | None, program: Program | None) -> str:
+    """What a command prints in an empty workspace. Raises SandboxError unless it succeeds."""
+    output = {"stdout": b"", "stderr": b""}
+
+    def keep(stream: str, data: bytes) -> None:
+        output[stream] = (output[stream] + data)[-_KEPT_BYTES:]
+
+    workspace = Path(tempfile.mkdtemp(prefix="probe-", dir=scratch))
+    try:
+        job = Job(argv=argv, workspace=workspace, timeout=PROBE_SECONDS, image=image, program=program)
+        ending = sandbox.run(job, keep)
+    finally:
+        remove_tree(workspace)
+    if ending.code != 0:
+        how = f"exit code {ending.code}" if ending.cause == "exited" else ending.cause.replace("_", " ")
+        said = (output["stderr"] or output["stdout"]).decode(errors="replace").strip()[-600:]
+        raise SandboxError(f"{said} ({how})".strip())
+    return output["stdout"].decode(errors="replace")
+
+
+def proven(sandbox: Sandbox, scratch: Path, program: Program) -> Program:
+    """The program with what its `--version` prints. Raises SandboxError if it does not run."""
+    printed = ask(sandbox, scratch, (program.command, "--version"), program.image, program)
+    return msgspec.structs.replace(program, version_output=printed.strip())
+
+
+def missing(sandbox: Sandbox, scratch: Path, programs: set[str], image: str | None) -> set[str]:
+    if not programs:
+        return set()
+    script = 'for name; do command -v -- "$name" >/dev/null || printf "%s\\000" "$name"; done'
+    try:
+        return programs & set(ask(sandbox, scratch, ("sh", "-c", script, "sh", *programs), image, None).split("\0"))
+    except SandboxError as error:
+        raise Refusal(f"{sandbox.name} cannot run a shell: {error}") from error

@@ -1,0 +1,77 @@
+"""The part of the host that a job sees under bubblewrap: its programs, and the few files of /etc that they need."""
+
+import glob
+import os
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from runners.sandboxes.contract import HOME
+
+PATH = "/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin"
+HOSTNAME = "sandbox"
+
+_PROGRAM_FOLDERS = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64")
+_NOT_PROGRAMS = ("/usr/src", "/usr/local/src", "/usr/local/etc")
+# Files are copied, which follows links such as resolv.conf and saves a mount for each in every job.
+_ETC_FILES = (
+    "debian_version", "gai.conf", "host.conf", "hosts", "ld.so.cache", "localtime", "mime.types", "os-release",
+    "protocols", "resolv.conf", "services", "ssl/cert.pem", "ssl/ca-bundle.pem",
+)  # fmt: skip
+_ETC_FOLDERS = (
+    "alternatives", "ca-certificates/extracted", "crypto-policies", "fonts", "java-*-openjdk", "pki/ca-trust",
+    "pki/tls/certs", "ssl/certs",
+)  # fmt: skip
+
+
+def accounts(uid: int, gid: int) -> dict[str, str]:
+    """An /etc/passwd and an /etc/group that know the job's user and nobody of the host's."""
+    passwd = f"agent:x:{uid}:{gid}:agent:{HOME}:/bin/bash\nnobody:x:65534:65534:nobody:/:/bin/false\n"
+    return {"passwd": passwd, "group": f"agent:x:{gid}:\nnogroup:x:65534:\n"}
+
+
+class System:
+    def __init__(self, stage: Path, hidden: Sequence[Path], uid: int, gid: int) -> None:
+        self._roots = [Path(name) for name in _PROGRAM_FOLDERS if os.path.isdir(name)]
+        self._arguments: list[str] = []
+        for root in self._roots:
+            source = ["--symlink", os.readlink(root)] if root.is_symlink() else ["--ro-bind", str(root)]
+            self._arguments += [*source, str(root)]
+        self._stage_etc(stage, uid, gid)
+        unwanted = [*hidden, os.path.expanduser("~"), *(name for name in _NOT_PROGRAMS if glob.glob(name + "/*"))]
+        real = {Path(os.path.realpath(path)) for path in unwanted}
+        # A system account's home can be /usr/sbin or /bin, which hold nothing of its own.
+        real -= {*self._roots, *(Path(os.path.realpath(folder)) for folder in PATH.split(":"))}
+        under = {path for path in real if any(path.is_relative_to(root) for root in self._roots)}
+        self._masked = sorted(path for path in under if under.isdisjoint(path.parents))
+
+    def provides(self, path: Path) -> bool:
+        """Whether a job sees this host path where it is."""
+        return any(map(path.is_relative_to, self._roots)) and not any(map(path.is_relative_to, self._masked))
+
+    def arguments(self) -> list[str]:
+        """For bwrap. Masks are settled for each job, since a hidden folder may be made after the run starts."""
+        masks: list[str] = []
+        for path in self._masked:
+            if os.path.isdir(path):
+                masks += ["--tmpfs", str(path), "--remount-ro", str(path)]
+            elif os.path.exists(path):
+                masks += ["--ro-bind", "/dev/null", str(path)]
+        return [*self._arguments, *masks]
+
+    def _stage_etc(self, etc: Path, uid: int, gid: int) -> None:
+        self._arguments += ["--ro-bind", str(etc), "/etc"]
+        for pattern in _ETC_FOLDERS:
+            for name in glob.glob(pattern, root_dir="/etc"):
+                (etc / name).mkdir(parents=True)
+                self._arguments += ["--ro-bind", f"/etc/{name}", f"/etc/{name}"]
+        (etc / "ssl").mkdir(exist_ok=True)
+        for name in _ETC_FILES:
+            if os.access(f"/etc/{name}", os.R_OK):
+                shutil.copyfile(f"/etc/{name}", etc / name)
+        written = {"hosts": f"\n127.0.0.1 localhost {HOSTNAME}\n", "nsswitch.conf": "hosts: files dns\n"}
+        for name, text in (written | accounts(uid, gid)).items():
+            with (etc / name).open("a") as file:
+                file.write(text)
+        for path in (etc, *etc.rglob("*")):
+            path.chmod(0o755 if path.is_dir() else 0o644)
