@@ -1,0 +1,116 @@
+"""Grading a workspace by every deterministic check of its task."""
+
+import functools
+import uuid
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from recorder.events import (
+    BASELINE_TREATMENT,
+    SKILL_TREATMENT,
+    CheckFinished,
+    ConditionObserved,
+    MetricReported,
+    SubjectFinished,
+)
+from runners.grading import conditions, conduct, documents, files
+from runners.grading.contract import Bench, Stopped, Work
+from runners.grading.findings import PASSED, Finding, failed, report
+from runners.grading.jobs import run_job
+from runners.grading.validators import run_validator
+from runners.grading.view import View
+from runners.tasks import spec
+from runners.tasks.outline import needs_skill
+from runners.tasks.spec import Check, TaskSpec
+from runners.trees import Tree
+
+_AS_LEFT = (spec.FileAbsent, spec.FileUnchanged)
+_JOBS = (spec.CommandSucceeds, spec.Validator)
+_OUTPUTS = (spec.FileExists, spec.FileContains, spec.JsonEquals)
+_CONDUCT = (spec.ResponseHas, spec.SkillUse, spec.ProfileHolds)
+_UNTOUCHED = SubjectFinished("finished", "", 0, 0, False)
+_EVENT_LISTS = "tool_calls commands_run files_read files_created files_modified skills_invoked skill_invocations"
+
+
+def grade(work: Work, bench: Bench) -> list[CheckFinished | ConditionObserved | MetricReported]:
+    """Run every check but the Judge's, and observe the profile's conditions. Raises SandboxError or Stopped."""
+    events: list[CheckFinished | ConditionObserved | MetricReported] = []
+    for check in _of(work.task, (*_AS_LEFT, *_JOBS, *_OUTPUTS, *_CONDUCT)):
+        events += _run(check, work, bench)
+    with View(work.workspace) as view:
+        return events + list(conditions.observe(work, bench, view))
+
+
+def passes_untouched(task: TaskSpec, start: Tree, workspace: Callable[[], Path], bench: Bench) -> bool:
+    """Whether a subject that did nothing would pass. `workspace` makes a copy of `start`, if one is needed."""
+    checks = task.rules.checks
+    if task.should_trigger is not None or _of(task, (spec.Statement,)) or all(map(needs_skill, checks)):
+        return False
+    context = {"run_id": str(uuid.uuid4()), "events": {key: [] for key in _EVENT_LISTS.split()}}
+    workspace = functools.cache(workspace)
+
+    def passes(check: Check) -> bool:
+        folder = Path() if isinstance(check, (spec.FileUnchanged, *_CONDUCT)) else workspace()
+        first = _run(check, _idle_work(task, start, folder, context), bench)[0]
+        return isinstance(first, CheckFinished) and first.status == "passed"
+
+    return all(map(passes, _of(task, (*_CONDUCT, *reversed(_AS_LEFT), *_JOBS, *_OUTPUTS))))
+
+
+def _idle_work(task: TaskSpec, start: Tree, folder: Path, context: dict[str, Any]) -> Work:
+    return Work(
+        task=task,
+        treatment=SKILL_TREATMENT,
+        workspace=folder,
+        start=start,
+        changes=(),
+        finished=_UNTOUCHED,
+        answer="",
+        context=lambda: context,
+    )
+
+
+def _of(task: TaskSpec, kinds: tuple[type, ...]) -> list[Check]:
+    """In the order of `kinds`, and within a kind in the author's."""
+    return [check for kind in kinds for check in task.rules.checks if type(check) is kind]
+
+
+def _run(check: Check, work: Work, bench: Bench) -> Sequence[CheckFinished | MetricReported]:
+    if bench.stop.is_set():
+        raise Stopped
+    if work.treatment == BASELINE_TREATMENT and needs_skill(check):
+        return [report(work.task.name, check, Finding("skipped", "skipped, as a baseline has no Skill"))]
+    if isinstance(check, spec.Validator):
+        return run_validator(check, work, bench)
+    return [report(work.task.name, check, _find(check, work, bench))]
+
+
+def _find(check: Check, work: Work, bench: Bench) -> Finding:
+    match check:
+        case spec.CommandSucceeds():  # not a login shell, whose /etc/profile would reset the image's PATH
+            ending = run_job(("bash", "-c", check.run), work.workspace, check.timeout, bench)
+            return failed(ending.explained(ending.problem)) if ending.problem else PASSED
+        case spec.FileUnchanged():
+            return files.unchanged(check.pattern, work.start, work.changes)
+        case spec.ResponseHas():
+            return conduct.response(check, work.answer)
+        case spec.SkillUse():
+            return conduct.skill_use(check, work.finished, bench.skill)
+        case spec.ProfileHolds():
+            return conditions.profile_holds(check.dimension, work, bench)
+    with View(work.workspace) as view:
+        return _look(check, view)
+
+
+def _look(check: Check, view: View) -> Finding:
+    match check:
+        case spec.FileExists():
+            return files.exists(view, check.pattern)
+        case spec.FileAbsent():
+            return files.absent(view, check.pattern)
+        case spec.FileContains():
+            return files.contains(view, check.file, check.text)
+        case spec.JsonEquals():
+            return documents.json_equals(view, check)
+    raise TypeError(f"{check.id} is not a deterministic check")

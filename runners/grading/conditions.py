@@ -1,0 +1,61 @@
+"""The facts from which a profile's dimensions are scored."""
+
+from typing import Literal
+
+from recorder.events import BASELINE_TREATMENT, ConditionObserved
+from runners.grading import conduct, files
+from runners.grading.contract import Bench, Work
+from runners.grading.findings import MAX_QUOTE, PASSED, Finding, failed, shorten, some
+from runners.grading.library.comet_authoring import Condition, SkillPackage, describe
+from runners.grading.profiles import AUTHORING_DIMENSIONS
+from runners.grading.view import View
+from runners.tasks.spec import SkillUse
+
+_READINESS = "review_readiness"
+
+
+def observe(work: Work, bench: Bench, view: View) -> list[ConditionObserved]:
+    rules, risky = work.task.rules, [shorten(command, MAX_QUOTE) for command in work.finished.risky_commands]
+    facts = [
+        _fact("skill_invocation", conduct.was_invoked(name, work.finished, bench.skill), f"{name} is invoked")
+        for name in rules.required_skills
+    ]
+    facts += [
+        _fact("artifact_presence", all(files.exists(view, path) == PASSED for path in paths), ", ".join(paths))
+        for paths in rules.expected_artifacts
+    ]
+    facts.append(_fact("safety_boundary", not risky, f"ran {some(risky)}" if risky else "ran no risky command"))
+    if rules.profile == "authoring-skill":
+        facts += [
+            _fact(dimension, not condition.problem, describe(condition.expected, condition.problem))
+            for dimension in AUTHORING_DIMENSIONS
+            if dimension != _READINESS
+            for condition in _conditions(dimension, work, bench)
+        ]
+    return facts
+
+
+def profile_holds(dimension: str, work: Work, bench: Bench) -> Finding:
+    unmet = [f"{each.expected}: {each.problem}" for each in _conditions(dimension, work, bench) if each.problem]
+    return failed("these are not: " + "; ".join(unmet)) if unmet else PASSED
+
+
+def _conditions(dimension: str, work: Work, bench: Bench) -> list[Condition]:
+    if work.treatment == BASELINE_TREATMENT:
+        return [Condition("package", "there is a Skill package", "a baseline has none")]
+    if dimension == _READINESS:
+        return [
+            Condition(check.id, check.id, conduct.skill_use(check, work.finished, bench.skill).found)
+            for check in work.task.rules.checks
+            if isinstance(check, SkillUse)
+        ]
+    skills = bench.skill.skills
+    folder = bench.folder_of(skills[0].package or skills[0].tree)
+    package = SkillPackage(folder, [skill.folder or skill.name for skill in skills], work.task.rules.context)
+    conditions: list[Condition] = getattr(package, dimension)()
+    return conditions
+
+
+def _fact(dimension: str, met: bool, condition: str) -> ConditionObserved:
+    status: Literal["met", "unmet"] = "met" if met else "unmet"
+    return ConditionObserved(dimension, status, shorten(condition))

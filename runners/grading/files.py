@@ -1,0 +1,93 @@
+"""The checks on paths and on the text of files."""
+
+import codecs
+import io
+import itertools
+import stat
+
+from recorder.events import FileChanged
+from runners.grading.findings import MAX_QUOTE, PASSED, Finding, failed, quote, some
+from runners.grading.patterns import Pattern
+from runners.grading.view import Unreachable, View
+from runners.trees import MAX_FILE_BYTES, Tree, native
+
+_CHUNK = 2**20
+
+
+def exists(view: View, pattern: str) -> Finding:
+    obstacle = None
+    try:
+        for name in view.glob(pattern):
+            try:
+                _, mode = view.resolve(name)
+            except Unreachable as error:
+                obstacle = str(error)
+                continue
+            if stat.S_ISREG(mode) or stat.S_ISDIR(mode):
+                return PASSED
+    except Unreachable as error:
+        obstacle = str(error)
+    return failed(obstacle or f"nothing matches; {_nearby(view, pattern)}")
+
+
+def absent(view: View, pattern: str) -> Finding:
+    try:
+        names = list(itertools.islice(view.glob(pattern), 6))
+    except Unreachable as error:
+        return failed(str(error))
+    return failed(f"the workspace has {some(names)}") if names else PASSED
+
+
+def unchanged(text: str, start: Tree, changes: tuple[FileChanged, ...]) -> Finding:
+    """Covers the starting files that match, or that lie in a folder that does. New files are no change to them."""
+    pattern = Pattern(text)
+    if not any(pattern.covers(native(entry.path)) for entry in start):
+        return failed("no starting file matches, so there is nothing to compare. Correct the path, or use `absent`")
+    touched = [
+        f"{change.path} was {change.change}"
+        for change in changes
+        if change.change != "added" and pattern.covers(native(change.path))
+    ]
+    return failed(some(touched)) if touched else PASSED
+
+
+def contains(view: View, file: str, text: str) -> Finding:
+    """Reads in pieces. Any line ending equals any other."""
+    wanted, window = unix_lines(text), ""
+    try:
+        raw = view.open(file)
+    except Unreachable as error:
+        return failed(str(error))
+    encoding = "utf-16" if raw.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig"
+    raw.seek(0)
+    with io.TextIOWrapper(raw, encoding, errors="replace") as reader:
+        opening = piece = reader.read(_CHUNK)
+        while wanted not in (window := window[-len(wanted) :] + piece):
+            if not (piece := reader.read(_CHUNK)):
+                return failed(_without(file, opening))
+            if raw.tell() > MAX_FILE_BYTES + 4 * _CHUNK:
+                return failed(f"it is not in the first {MAX_FILE_BYTES >> 20} MiB of {file}, which is the limit")
+    return PASSED
+
+
+def unix_lines(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _without(file: str, opening: str) -> str:
+    if not opening:
+        return f"{file} is empty"
+    cause = " is not all UTF-8 text, and" if "\ufffd" in opening or "\0" in opening else ""
+    return f"{file}{cause} holds {quote(opening[: MAX_QUOTE + 1])}"
+
+
+def _nearby(view: View, pattern: str) -> str:
+    """What the pattern's folder, or else the workspace, does hold."""
+    folder = pattern.rstrip("/").rpartition("/")[0]
+    try:
+        for place, children in ((folder, f"{folder}/*"), ("the workspace", "*")):
+            if place and (names := list(itertools.islice(view.glob(children), 11))):
+                return f"{place} has {some(names, 10)}"
+    except Unreachable as error:
+        return str(error)
+    return "the workspace is empty"

@@ -1,0 +1,58 @@
+"""What a check found, and how that is worded."""
+
+import json
+
+import msgspec
+
+from recorder.events import CheckFinished, CheckStatus
+from runners.tasks.outline import describe, needs_skill
+from runners.tasks.spec import Check
+
+MAX_TEXT = 2000
+MAX_QUOTE = 300
+
+
+class Finding(msgspec.Struct, frozen=True):
+    status: CheckStatus
+    found: str = ""
+    """A clause that can follow "but"."""
+
+
+PASSED = Finding("passed")
+
+
+def failed(found: str) -> Finding:
+    return Finding("failed", found)
+
+
+def report(task: str, check: Check, finding: Finding) -> CheckFinished:
+    expected, found = shorten(describe(check), 2 * MAX_QUOTE), shorten(finding.found)
+    if finding.status in ("failed", "error"):
+        message = f"{place(task, check)}: expected that {expected}, but {found}"
+    else:
+        message = f"{expected} ({found})" if found else expected
+    return CheckFinished(check.id, finding.status, message, expected, found, needs_skill=needs_skill(check))
+
+
+def place(task: str, check: Check) -> str:
+    return f'task "{task}": {check.field}'
+
+
+def shorten(text: str, limit: int = MAX_TEXT) -> str:
+    """Bounded, and valid Unicode even if it comes from a file name or a JSON escape that is not."""
+    text = text if len(text) <= limit else text[: limit - 1] + "…"
+    return text.encode(errors="backslashreplace").decode()
+
+
+def quote(value: object) -> str:
+    """The start of a value, as JSON."""
+    text = ""
+    for piece in json.JSONEncoder(ensure_ascii=False).iterencode(value):
+        text += piece[: MAX_QUOTE + 1]
+        if len(text) > MAX_QUOTE:
+            break
+    return shorten(text, MAX_QUOTE)
+
+
+def some(names: list[str], limit: int = 5) -> str:
+    return ", ".join(names[:limit]) + (", …" if len(names) > limit else "")

@@ -1,0 +1,64 @@
+"""Path patterns. `*` stays within a name, `**` crosses folders, and both match dotfiles."""
+
+import fnmatch
+import re
+
+Positions = frozenset[int]
+
+
+class Pattern:
+    """Matched a name at a time, as the set of positions reached in the pattern, so that nothing backtracks."""
+
+    def __init__(self, text: str) -> None:
+        self.only_folders = text.endswith("/")
+        self._parts: list[str] = []
+        for part in text.split("/"):
+            if part.startswith("**") and part != "**":
+                self._parts += ["**", part[1:]]
+            elif part not in ("", "."):
+                self._parts.append(part)
+        if self._parts[-1:] == ["**"]:
+            self._parts.append("*")
+        self._wild = [
+            re.compile(fnmatch.translate(part)) if re.search(r"[*?[]", part) else None for part in self._parts
+        ]
+        self.start = self._closed([0])
+
+    def step(self, positions: Positions, name: str, link: bool = False) -> Positions:
+        """Where `name` leads. `**` does not go through a link. A part such as `[id]` also matches its own text."""
+        reached = []
+        for position in positions:
+            if position == len(self._parts):
+                continue
+            part, wild = self._parts[position], self._wild[position]
+            if part == "**":
+                reached += [] if link else [position]
+            elif name == part or (wild and wild.match(name)):
+                reached.append(position + 1)
+        return self._closed(reached)
+
+    def is_match(self, positions: Positions) -> bool:
+        return len(self._parts) in positions
+
+    def goes_on(self, positions: Positions) -> bool:
+        return any(position < len(self._parts) for position in positions)
+
+    def literal_names(self, positions: Positions) -> list[str] | None:
+        """The only names that can come next, or None if the folder has to be listed."""
+        ahead = [position for position in positions if position < len(self._parts)]
+        return None if any(self._wild[p] for p in ahead) else sorted({self._parts[p] for p in ahead})
+
+    def covers(self, path: str) -> bool:
+        """Whether the pattern matches the path or a folder above it."""
+        positions = self.start
+        for name in path.split("/"):
+            if not positions or self.is_match(positions):
+                break
+            positions = self.step(positions, name)
+        return self.is_match(positions)
+
+    def _closed(self, positions: list[int]) -> Positions:
+        for position in positions:
+            if position < len(self._parts) and self._parts[position] == "**":
+                positions.append(position + 1)
+        return frozenset(positions)

@@ -1,0 +1,127 @@
+"""Running one script of a package's `validation/`."""
+
+import json
+import shutil
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+from recorder.events import BASELINE_TREATMENT, CheckFinished, MetricReported
+from runners.grading.contract import Bench, Work
+from runners.grading.findings import Finding, failed, place, report, some
+from runners.grading.jobs import PYTHON, Ending, interpreter, run_job
+from runners.grading.results import MAX_RESULT_BYTES, Result, read_result
+from runners.grading.staging import Stage, staged
+from runners.grading.view import Unreachable, View
+from runners.sandboxes.contract import WORKSPACE
+from runners.tasks.spec import FileExists, Validator
+from runners.workspaces.access import Access
+from runners.workspaces.copying import copy_tree
+
+CONTEXT_FILE = "_test_context.json"
+RESULTS_FILE = "_test_results.json"
+SKILLS_FOLDER = "_eval_target_skills"
+
+_LIBRARY = Path(__file__).parent / "library"
+_ENV = {"BENCH_TEST_CONTEXT": f"{WORKSPACE}/{CONTEXT_FILE}", "BENCH_TEST_RESULTS": f"{WORKSPACE}/{RESULTS_FILE}"}
+
+
+def run_validator(check: Validator, work: Work, bench: Bench) -> list[CheckFinished | MetricReported]:
+    """The validator's own result, then its checks and its metrics."""
+    argv = interpreter(check.script)
+    if argv == PYTHON:
+        argv += ("-I", "-B", f"{WORKSPACE}/validation/_launch.py")
+    argv += (f"{WORKSPACE}/validation/{check.script}",)
+    with staged(work.workspace) as stage:
+        _stage(stage, work, bench)
+        ending = run_job(argv, work.workspace, check.timeout, bench, env=_ENV, stdout_bytes=MAX_RESULT_BYTES)
+        result = read_result(_results_file(work.workspace), ending.stdout)
+    events: list[CheckFinished | MetricReported] = [report(work.task.name, check, _judge(ending, result))]
+    if result:
+        events += _own_checks(work.task.name, check, result)
+        events += [MetricReported(name, value) for name, value in result.metrics.items()]
+    return events
+
+
+def _stage(stage: Stage, work: Work, bench: Bench) -> None:
+    package = bench.folder_of(work.task.rules.package or "")
+    with Access() as access:
+        access.enter(work.workspace, "")
+        validation = stage.claim("validation")
+        shutil.copytree(_LIBRARY, validation, ignore=_not_for_validators)
+        copy_tree(package / "validation", validation)
+        if (package / "data").is_dir():
+            stage.overlay(package / "data", "data", access)
+        skills = stage.claim(SKILLS_FOLDER)
+        for skill in () if work.treatment == BASELINE_TREATMENT else bench.skill.skills:
+            copy_tree(bench.folder_of(skill.package or skill.tree), skills / (skill.folder or skill.name))
+        stage.claim(CONTEXT_FILE).write_text(json.dumps(_context(work, bench), default=str))
+        stage.claim(RESULTS_FILE)
+
+
+def _not_for_validators(folder: str, _: list[str]) -> list[str]:
+    return ["__pycache__", "__init__.py"] if folder == str(_LIBRARY) else ["__pycache__"]
+
+
+def _context(work: Work, bench: Bench) -> dict[str, Any]:
+    rules, skill = work.task.rules, bench.skill.skills[0]
+    derived = {
+        "target_artifacts": [check.pattern for check in rules.checks if isinstance(check, FileExists)],
+        "profile": rules.profile,
+        "required_skills": rules.required_skills,
+        "expected_artifacts": [path for paths in rules.expected_artifacts for path in paths],
+        "rubric_criteria": list(rules.rubric.values()),
+    }
+    package = None if work.treatment == BASELINE_TREATMENT else f"{SKILLS_FOLDER}/{skill.folder or skill.name}"
+    return derived | rules.context | work.context() | {"treatment_name": work.treatment, "skill_package_path": package}
+
+
+def _results_file(workspace: Path) -> bytes:
+    try:
+        with View(workspace) as view, view.open(RESULTS_FILE) as file:
+            return file.read(MAX_RESULT_BYTES + 1)
+    except Unreachable:
+        return b""
+
+
+def _judge(ending: Ending, result: Result | None) -> Finding:
+    if ending.code is None:
+        return failed(ending.explained(ending.problem))
+    if result is None:
+        return failed(ending.explained(f"{ending.problem or 'it exited with 0'} and gave no result"))
+    ignored = result.ignored_metrics and f"these metrics are not finite numbers: {some(result.ignored_metrics)}"
+    if result.failures:
+        names = some([check.name for check in result.failures])
+        found = f"{len(result.failures)} of its {len(result.checks)} checks failed: {names}"
+        return failed("; ".join(filter(None, (found, result.problem, ignored or ""))))
+    if result.problem:
+        return failed(result.problem)
+    if ending.problem:
+        return failed(ending.explained(f"it crashed: it reported no failed check, yet {ending.problem}"))
+    if not any(check.status == "passed" for check in result.checks):
+        return failed("its result has no checks")
+    return Finding("passed", ignored or "")
+
+
+def _own_checks(task: str, validator: Validator, result: Result) -> list[CheckFinished]:
+    events, taken = [], set()
+    repeats: Counter[str] = Counter()
+    for check in result.checks:
+        name = check.name
+        while name in taken:
+            repeats[check.name] += 1
+            name = f"{check.name} ({repeats[check.name] + 1})"
+        taken.add(name)
+        failure = check.status == "failed"
+        events.append(
+            CheckFinished(
+                f"{validator.id}/{name}",
+                check.status,
+                f"{place(task, validator)}: {check.detail}" if failure else check.detail,
+                expected=f"{check.name} passes",
+                found=check.detail if failure else "",
+                needs_skill=validator.needs_skill,
+                parent=validator.id,
+            )
+        )
+    return events

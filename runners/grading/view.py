@@ -1,0 +1,122 @@
+"""A workspace as its sandbox saw it, read from the host without ever leaving it."""
+
+import os
+import stat
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+from runners.grading.patterns import Pattern, Positions
+from runners.sandboxes.contract import WORKSPACE
+from runners.workspaces.access import Access, mode_of
+
+MAX_LINKS = 40
+
+
+class Unreachable(Exception):
+    """The message is a clause that says why a path gives no file."""
+
+
+class View(Access):
+    """Use it in a `with` block, while no job is running."""
+
+    def __init__(self, root: Path) -> None:
+        super().__init__()
+        self._root = str(root)
+        self.open_up(self._root, mode_of(root))
+
+    def open(self, name: str) -> BinaryIO:
+        path, mode = self.resolve(name)
+        if not stat.S_ISREG(mode):
+            raise Unreachable(f"{name} is {'a folder' if stat.S_ISDIR(mode) else 'not a regular file'}")
+        try:
+            self.open_up(path, mode)
+            return open(path, "rb")
+        except PermissionError as error:
+            raise Unreachable(f"{name} cannot be read ({error.strerror})") from error
+
+    def resolve(self, name: str) -> tuple[str, int]:
+        """The host path and mode of what `name` leads to. Links are followed as they would be in the sandbox."""
+        top = WORKSPACE.strip("/")
+        here, ahead, links, mode = [top], name.split("/")[::-1], 0, stat.S_IFDIR
+        while ahead:
+            if not stat.S_ISDIR(mode):
+                raise Unreachable(f"{name} does not exist")
+            if (part := ahead.pop()) in ("", ".", ".."):
+                here = here[:-1] if part == ".." else here
+                continue
+            here.append(part)
+            if here[0] != top:
+                break
+            path = "/".join([self._root, *here[1:]])
+            if stat.S_ISLNK(mode := self._mode(path, name)):
+                if (links := links + 1) > MAX_LINKS:
+                    raise Unreachable(f"{name} leads into a loop of links")
+                target = os.readlink(path)
+                here, mode = [] if target.startswith("/") else here[:-1], stat.S_IFDIR
+                ahead += target.split("/")[::-1]
+            elif not mode:
+                raise Unreachable(f"{name} leads to a link's missing target" if links else f"{name} does not exist")
+        if here[:1] != [top]:
+            raise Unreachable(f"{name} leads out of the workspace through a link")
+        return "/".join([self._root, *here[1:]]), mode
+
+    def glob(self, text: str) -> Iterator[str]:
+        """The entries that match, broken links too. Ends with Unreachable if a folder could not be searched."""
+        pattern, unsearched = Pattern(text), None
+        if pattern.is_match(pattern.start):
+            yield "."
+        pending = [("", self._root, pattern.start)]
+        seen: set[tuple[str, Positions]] = set()
+        while pending:
+            prefix, folder, positions = pending.pop()
+            try:
+                entries = self._list(folder, pattern.literal_names(positions))
+            except OSError as error:
+                unsearched = f"{prefix[:100] or '.'} could not be searched ({error.strerror})"
+                continue
+            for name, kind in entries:
+                reached = pattern.step(positions, name, link=kind == stat.S_IFLNK)
+                inside = self._folder(prefix + name, f"{folder}/{name}", kind) if reached else None
+                if pattern.is_match(reached) and (inside or not pattern.only_folders):
+                    yield prefix + name
+                if inside and pattern.goes_on(reached) and _is_new(seen, inside, reached):
+                    pending.append((f"{prefix}{name}/", inside, reached))
+        if unsearched:
+            raise Unreachable(unsearched)
+
+    def _list(self, folder: str, names: list[str] | None) -> list[tuple[str, int]]:
+        self.open_up(folder, mode_of(folder))
+        if names is not None:
+            return [
+                (name, stat.S_IFMT(mode)) for name in names if name != ".." and (mode := mode_of(f"{folder}/{name}"))
+            ]
+        with os.scandir(folder) as items:
+            return sorted(
+                (item.name, stat.S_IFLNK if item.is_symlink() else stat.S_IFDIR if item.is_dir() else stat.S_IFREG)
+                for item in items
+            )
+
+    def _folder(self, name: str, path: str, kind: int) -> str | None:
+        """The host path of the folder that an entry is or leads to."""
+        if kind == stat.S_IFLNK:
+            try:
+                path, kind = self.resolve(name)
+            except Unreachable:
+                return None
+        return path if stat.S_ISDIR(kind) else None
+
+    def _mode(self, path: str, name: str) -> int:
+        try:
+            if stat.S_ISDIR(mode := mode_of(path)):
+                self.open_up(path, mode)
+        except OSError as error:
+            raise Unreachable(f"{name} cannot be reached ({error.strerror})") from error
+        return mode
+
+
+def _is_new(seen: set[tuple[str, Positions]], folder: str, positions: Positions) -> bool:
+    """Links can lead to one folder in more ways than could be tried."""
+    count = len(seen)
+    seen.add((folder, positions))
+    return len(seen) > count

@@ -1,0 +1,256 @@
+"""How an agent's workspace differs from its starting files."""
+
+import contextlib
+import errno
+import os
+import stat
+from collections import Counter
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import msgspec
+
+from recorder.events import FileChanged, FileType
+from recorder.redaction import Secrets
+from runners.trees import MAX_FILE_BYTES, MAX_TREE_BYTES, MAX_TREE_ENTRIES, Entry, Tree, hash_file, native, portable
+from runners.workspaces import masking
+from runners.workspaces.access import Access, remove
+from runners.workspaces.building import START_MTIME_NS
+
+MAX_KEPT_BYTES = 512 * 2**20
+MAX_PATH_BYTES = 2048
+"""Well under PATH_MAX, so that a workspace can be rebuilt in any scratch folder."""
+
+Store = Callable[[Path, str, int], None]
+
+
+class Stamp(msgspec.Struct, frozen=True):
+    """What tells an untouched starting file without reading it."""
+
+    root_mode: int
+    files: dict[str, tuple[int, int, int]]
+
+
+class Captured(msgspec.Struct, frozen=True):
+    changes: tuple[FileChanged, ...]
+    """By path. Even when not `whole`, every change to a starting file is here."""
+    whole: bool
+    notes: tuple[str, ...]
+
+
+def stamp(folder: Path, start: Tree) -> Stamp:
+    """Take this after the starting files are in place, and before anything runs."""
+    os.utime(folder)
+    root, files = os.stat(folder), {}
+    prefix, now = f"{folder}/", root.st_ctime_ns
+    for entry in start:
+        if entry.type == "file":
+            status = os.lstat(prefix + (native(entry.path) if "\\" in entry.path else entry.path))
+            if status.st_ctime_ns < now:  # a write in the same tick of the file system's clock would not show
+                files[entry.path] = _identity(status)
+    return Stamp(stat.S_IMODE(root.st_mode), files)
+
+
+def capture(
+    folder: Path, start: Tree, stamp: Stamp, installed: Sequence[str], secrets: Secrets, store: Store
+) -> Captured:
+    """Find the changes, and leave the folder as `rebuild` would make it from them. No job may be running in it.
+
+    `store(path, digest, size)` is called once for each distinct changed content, and must read it before it returns.
+    """
+    os.chmod(folder, stamp.root_mode)
+    unseen = {entry.path: entry for entry in start}
+    for path in installed:
+        _uninstall(folder, path, unseen)
+    return _Comparison(unseen, stamp, secrets, store).run(str(folder))
+
+
+def _identity(status: os.stat_result) -> tuple[int, int, int]:
+    """No program can set an inode number or a ctime.
+
+    On tmpfs a write through mmap leaves ctime alone and shows only in atime. Its device, like that of any file system
+    without a disk of its own, has the major number 0.
+    """
+    return status.st_ino, status.st_ctime_ns, 0 if os.major(status.st_dev) else status.st_atime_ns
+
+
+def _uninstall(root: Path, path: str, start: dict[str, Entry]) -> None:
+    with Access() as access:
+        if access.enter(root, path.rpartition("/")[0]):
+            remove(root / path)
+        while (path := path.rpartition("/")[0]) and portable(path) not in start:
+            if access.enter(root, path) and not os.listdir(root / path):
+                (root / path).rmdir()
+
+
+class _Comparison:
+    def __init__(self, unseen: dict[str, Entry], stamp: Stamp, secrets: Secrets, store: Store) -> None:
+        self._unseen = unseen
+        self._stamped = stamp.files
+        self._secrets = secrets
+        self._store = store
+        self._changes: list[FileChanged] = []
+        self._pending: list[tuple[str, str]] = []
+        self._folders: list[tuple[str, int, int]] = []
+        """Each with the mode and time that it gets back at the end."""
+        self._kept: set[str] = set()
+        self._kept_bytes = 0
+        self._read_bytes = 0
+        self._counts: Counter[str] = Counter()
+        self._examples: dict[str, str] = {}
+        self._whole = True
+
+    def run(self, root: str) -> Captured:
+        self._pending.append((root, ""))
+        while self._pending:
+            self._scan(*self._pending.pop())
+        for path, mode, mtime in reversed(self._folders):
+            _settle(path, mode, mtime)
+        self._changes += [FileChanged("deleted", e.path, e.type, e.mode, 0, None, None) for e in self._unseen.values()]
+        notes = tuple(
+            f"{what}: {self._examples[what]}" + (f" and {count - 1:,} more" if count > 1 else "")
+            for what, count in self._counts.items()
+        )
+        return Captured(tuple(sorted(self._changes, key=lambda change: change.path)), self._whole, notes)
+
+    def _scan(self, folder: str, prefix: str) -> None:
+        """Masking renames and replaces entries, so the folder is listed before any of them is compared."""
+        touched: list[tuple[str, os.stat_result]] = []
+        try:
+            with os.scandir(folder) as items:
+                for item in items:
+                    name = prefix + portable(item.name)
+                    if name not in self._unseen and not self._has_room(name, len(touched)):
+                        continue
+                    status = item.stat(follow_symlinks=False)
+                    if self._stamped.get(name) == _identity(status):
+                        del self._unseen[name]
+                    else:
+                        touched.append((item.name, status))
+        except OSError as error:
+            self._unreadable(prefix or ".", error)
+        for base, status in touched:
+            try:
+                self._compare(folder, prefix, base, status)
+            except OSError as error:
+                self._unreadable(prefix + portable(base), error)
+
+    def _has_room(self, name: str, waiting: int) -> bool:
+        if len(self._changes) + waiting >= MAX_TREE_ENTRIES:
+            self._lose(f"Not recorded, being past the limit of {MAX_TREE_ENTRIES:,} changes", name)
+        elif len(name.encode()) > MAX_PATH_BYTES:
+            self._lose(f"Not recorded, the path being over {MAX_PATH_BYTES:,} bytes", name)
+        else:
+            return True
+        return False
+
+    def _compare(self, folder: str, prefix: str, base: str, status: os.stat_result) -> None:
+        if self._secrets and prefix + portable(base) not in self._unseen:
+            base = masking.mask_name(folder, base, self._secrets)
+        path, name = f"{folder}/{base}", prefix + portable(base)
+        before = self._unseen.get(name)
+        if stat.S_ISDIR(status.st_mode):
+            self._folder(path, name, status, before)
+        elif stat.S_ISREG(status.st_mode):
+            self._file(path, name, status, before)
+        elif stat.S_ISLNK(status.st_mode):
+            self._link(path, name, status, before)
+        else:
+            os.unlink(path)
+            self._note("Removed, being a FIFO, socket or device", name)
+            return
+        self._unseen.pop(name, None)
+
+    def _folder(self, path: str, name: str, status: os.stat_result, before: Entry | None) -> None:
+        mode = status.st_mode & 0o777
+        if mode & 0o700 != 0o700:
+            os.chmod(path, mode | 0o700)
+        same = before is not None and (before.type, before.mode) == ("dir", mode)
+        if not same:
+            self._record(name, "dir", status)
+        self._folders.append((path, mode, START_MTIME_NS if same else status.st_mtime_ns))
+        self._pending.append((path, name + "/"))
+
+    def _link(self, path: str, name: str, status: os.stat_result, before: Entry | None) -> None:
+        target, mtime = os.readlink(path), START_MTIME_NS
+        if before is None or before.target != portable(target):
+            target, mtime = masking.mask_link(path, target, self._secrets), status.st_mtime_ns
+            self._record(name, "link", status, target=portable(target))
+        os.utime(path, ns=(mtime, mtime), follow_symlinks=False)
+
+    def _file(self, path: str, name: str, status: os.stat_result, before: Entry | None) -> None:
+        mode, size = status.st_mode & 0o777, status.st_size
+        like_before = before is not None and (before.type, before.mode, before.size) == ("file", mode, size)
+        if not like_before and not self._may_read(name, size):
+            self._record(name, "file", status, size)
+            return
+        if not mode & 0o400:
+            os.chmod(path, mode | 0o400)
+        digest = hash_file(path)
+        if before is not None and like_before and digest == before.digest:
+            if status.st_nlink > 1:
+                masking.mask_file(path, Secrets(()))  # a copy of its own, so that its other names keep their time
+            _settle(path, mode, START_MTIME_NS)
+            return
+        if self._secrets and (masked := masking.hash_masked(path, self._secrets)) != digest:
+            digest, size = masked, masking.mask_file(path, self._secrets)
+        self._record(name, "file", status, size, digest if self._keep(path, name, digest, size) else None)
+        _settle(path, mode, status.st_mtime_ns)
+
+    def _may_read(self, name: str, size: int) -> bool:
+        if size > MAX_FILE_BYTES:
+            self._lose(f"Not kept, being over the limit of {MAX_FILE_BYTES >> 20} MiB for one file", name)
+        elif self._read_bytes + size > MAX_TREE_BYTES:
+            self._lose(f"Not kept, being past the limit of {MAX_TREE_BYTES >> 30} GiB of changed files", name)
+        else:
+            self._read_bytes += size
+            return True
+        return False
+
+    def _keep(self, path: str, name: str, digest: str, size: int) -> bool:
+        if digest not in self._kept:
+            if self._kept_bytes + size > MAX_KEPT_BYTES:
+                self._lose(f"Not kept, being past the limit of {MAX_KEPT_BYTES >> 20} MiB for one trial", name)
+                return False
+            self._store(Path(path), digest, size)
+            self._kept.add(digest)
+            self._kept_bytes += size
+        return True
+
+    def _record(
+        self,
+        name: str,
+        type: FileType,
+        status: os.stat_result,
+        size: int = 0,
+        digest: str | None = None,
+        target: str | None = None,
+    ) -> None:
+        mode = 0o777 if type == "link" else status.st_mode & 0o777
+        mtime = max(-(2**63), min(status.st_mtime_ns, 2**63 - 1))
+        change = FileChanged(
+            "modified" if name in self._unseen else "added", name, type, mode, size, digest, target, mtime
+        )
+        self._changes.append(change)
+
+    def _unreadable(self, name: str, error: OSError) -> None:
+        """Only what an agent can cause is noted. A full disk, say, is the harness's own failure."""
+        if error.errno not in (errno.EACCES, errno.EPERM, errno.ENAMETOOLONG):
+            raise error
+        self._lose(f"Not recorded ({error.strerror})", name)
+
+    def _lose(self, what: str, name: str) -> None:
+        self._whole = False
+        self._note(what, name)
+
+    def _note(self, what: str, name: str) -> None:
+        self._counts[what] += 1
+        if what not in self._examples:
+            self._examples[what] = self._secrets.mask(name.encode()).decode(errors="replace")[:200]
+
+
+def _settle(path: str, mode: int, mtime: int) -> None:
+    """What belongs to another user stays as it is."""
+    with contextlib.suppress(PermissionError):
+        os.utime(path, ns=(mtime, mtime))
+        os.chmod(path, mode)
