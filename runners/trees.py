@@ -16,6 +16,7 @@ from recorder.refusal import Refusal
 MAX_FILE_BYTES = 256 * 2**20
 MAX_TREE_BYTES = 2 * 2**30
 MAX_TREE_ENTRIES = 200_000
+MAX_TREE_DEPTH = 100
 CLUTTER = frozenset({".DS_Store", "Thumbs.db", "__pycache__"})
 
 
@@ -101,9 +102,28 @@ class Trees:
             raise Refusal(f"{error.filename} cannot be read: {error.strerror}.") from error
         return entries
 
+    def graft(self, source: Path, path: str, package: Path, leave_out: Callable[[Path], bool]) -> list[Entry]:
+        """The entries of a file or a folder, moved to `path`. `source` itself may be a link within `package`."""
+        real = Path(os.path.realpath(source))
+        if not real.is_relative_to(package):
+            raise Refusal(f"{source} is a link to {real}, outside the package. Copy the target in instead.")
+        if leave_out(real):
+            return []
+        if os.path.isdir(real):
+            entries, top = self.scan(real, package, leave_out), portable(path)
+            if not top:
+                return entries
+            return [Entry(top, "dir", 0o755), *(msgspec.structs.replace(e, path=f"{top}/{e.path}") for e in entries)]
+        try:
+            return [self.file(real, path)]
+        except OSError as error:
+            raise Refusal(f"{source} cannot be read: {error.strerror}.") from error
+
     def _walk(
         self, folder: Path, prefix: str, roots: tuple[Path, ...], package: Path, leave_out: Callable[[Path], bool]
     ) -> Iterator[Entry]:
+        if prefix.count("/") > MAX_TREE_DEPTH:
+            raise Refusal(f"{roots[0]} has folders nested deeper than the limit of {MAX_TREE_DEPTH}.")
         for item in sorted(os.scandir(folder), key=lambda item: item.name):
             source, path, followed = folder / item.name, prefix + item.name, roots
             if item.name in CLUTTER or leave_out(source):

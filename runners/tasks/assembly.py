@@ -1,0 +1,165 @@
+"""From a draft to a TaskSpec: the manifest's defaults, the flags and the hashes."""
+
+import json
+from typing import Any
+
+import msgspec
+
+from recorder.events import Profile
+from recorder.hashes import hash_value
+from runners.tasks import spec
+from runners.tasks.drafts import Draft
+from runners.tasks.inline import skill_use
+from runners.tasks.manifest import Artifact, Conversation, Manifest
+from runners.tasks.names import criteria
+from runners.tasks.spec import Check, Environment, Hashes, Interaction, Rules, TaskSpec
+
+DEFAULT_TIMEOUT = 900.0
+_ORDERED_CHECKS = spec.CommandSucceeds, spec.Validator
+"""Each can change the workspace that the next one sees."""
+_UNORDERED_CONTEXT = ("target_artifacts", "required_skills", "expected_artifacts", "rubric_criteria")
+_UNHASHED_CONTEXT = ("eval_manifest", "draft_hash", "eval_generation", "interaction")
+"""Labels, and what the task's own hash covers."""
+
+
+class Defaults(msgspec.Struct, frozen=True, kw_only=True):
+    manifest: Manifest
+    profile: Profile | None
+    """From the flag or `skill.profile`. It beats a task's own."""
+    interaction: Conversation
+    """From the flags."""
+    artifacts: tuple[str | Artifact, ...]
+    """`evaluation.expectedArtifacts`, with its paths checked."""
+    labels: dict[str, str]
+    manifest_path: str | None
+    """From the Skill's folder."""
+    empty_tree: str
+
+
+def needs_package(draft: Draft, profile: Profile | None) -> bool:
+    """Whether grading reads the Skill's full package and the validators' context."""
+    authoring = draft.should_trigger is None and (profile or draft.profile) == "authoring-skill"
+    return authoring or any(isinstance(check, spec.Validator) for check in draft.checks.values())
+
+
+def assemble(draft: Draft, defaults: Defaults) -> TaskSpec:
+    execution = defaults.manifest.execution
+    if draft.should_trigger is None:
+        shared = None if draft.is_package else defaults.manifest.interaction
+        interaction = _interaction(shared, draft.interaction, defaults.interaction)
+        rules = _rules(draft, defaults, interaction)
+    else:
+        interaction, rules = Interaction(), Rules(tuple(draft.checks.values()))
+    environment = draft.environment or Environment(image=execution.image)
+    workspace = draft.workspace or defaults.empty_tree
+    timeouts = (execution.timeout, draft.timeout) if draft.origin == "bundled" else (draft.timeout, execution.timeout)
+    return TaskSpec(
+        name=draft.name,
+        origin=draft.origin,
+        prompt=draft.prompt,
+        workspace=workspace,
+        rules=rules,
+        hashes=Hashes(hash_value((draft.prompt, environment, draft.setup, interaction)), workspace, _hash(rules)),
+        environment=environment,
+        setup=draft.setup,
+        interaction=interaction,
+        timeout=next(filter(None, timeouts), DEFAULT_TIMEOUT),
+        gates=draft.gates,
+        validator_metrics=draft.validator_metrics,
+        should_trigger=draft.should_trigger,
+        labels=draft.labels,
+    )
+
+
+def _interaction(*layers: Conversation | None) -> Interaction:
+    """Field by field, the last layer that sets it wins."""
+    fields = (item for layer in layers if layer for item in msgspec.structs.asdict(layer).items())
+    return Interaction(**{key: value for key, value in fields if value is not None})
+
+
+def _rules(draft: Draft, defaults: Defaults, interaction: Interaction) -> Rules:
+    evaluation = defaults.manifest.evaluation
+    profile = defaults.profile or draft.profile or "generic"
+    required = tuple(dict.fromkeys(evaluation.required_skills or draft.required_skills))
+    artifacts = defaults.artifacts or draft.expected_artifacts
+    must_invoke = draft.require_invocation
+    if must_invoke is None:
+        must_invoke = evaluation.require_skill_invocation and "skill:not_invoked" not in draft.checks
+    checks = dict(draft.checks)
+    for check in (*(_invocations(draft, required) if must_invoke else ()), *_profile_checks(profile)):
+        checks.setdefault(check.id, check)
+    context = {}
+    if needs_package(draft, defaults.profile):
+        context = _shared_context(defaults) | {
+            "target_artifacts": [check.pattern for check in checks.values() if isinstance(check, spec.FileExists)],
+            "profile": profile,
+            "interaction": msgspec.structs.asdict(interaction),
+            "required_skills": required,
+            "expected_artifacts": artifacts,
+            "require_skill_invocation": must_invoke,
+            "rubric_criteria": draft.rubric,
+        }
+    return Rules(
+        checks=tuple(checks.values()),
+        rubric=criteria(draft.rubric),
+        reference=draft.reference,
+        profile=profile,
+        required_skills=required,
+        expected_artifacts=tuple(item.paths if isinstance(item, Artifact) else (item,) for item in artifacts),
+        package=draft.package,
+        context=json.loads(json.dumps(msgspec.to_builtins(context))) if context else {},  # lists, as a saved plan has
+    )
+
+
+def _invocations(draft: Draft, required: tuple[str, ...]) -> list[Check]:
+    field = "evaluation.requireSkillInvocation"
+    if draft.require_invocation:
+        own = draft.parts[0] / "evaluation" if draft.is_package else draft.place
+        field = (own / "requireSkillInvocation").field
+    return [skill_use(invoked=True, field=field, skill=name) for name in required or (None,)]
+
+
+def _profile_checks(profile: Profile) -> list[Check]:
+    if profile == "generic":
+        return []
+    from runners.grading.profiles import AUTHORING_DIMENSIONS
+
+    return [
+        spec.ProfileHolds(id=f"profile:{dimension}", field="skill.profile", dimension=dimension)
+        for dimension in AUTHORING_DIMENSIONS
+        if dimension != "review_readiness"  # it only restates the invocation checks
+    ]
+
+
+def _shared_context(defaults: Defaults) -> dict[str, Any]:
+    evaluation, labels = defaults.manifest.evaluation, defaults.labels
+    generation = {"generation_hash": labels.get("generationHash"), "generation_file": labels.get("generationFile")}
+    return {
+        "eval_manifest": defaults.manifest_path,
+        "generated_node_skills": evaluation.generated_node_skills,
+        "route_conformance_task": evaluation.route_conformance.task,
+        "route_conformance_expected_node_order": evaluation.route_conformance.expected_node_order,
+        "required_output_schemas": evaluation.required_output_schemas,
+        "expected_evidence": evaluation.expected_evidence,
+        "draft_hash": labels.get("draftHash"),
+        "eval_generation": generation if any(generation.values()) else None,
+        "native_terminal": None,
+    }
+
+
+def _hash(rules: Rules) -> str:
+    checks = sorted(rules.checks, key=lambda check: "" if isinstance(check, _ORDERED_CHECKS) else check.id)
+    context = {
+        key: sorted(map(hash_value, value)) if key in _UNORDERED_CONTEXT else value
+        for key, value in rules.context.items()
+        if key not in _UNHASHED_CONTEXT
+    }
+    return hash_value(
+        msgspec.structs.replace(
+            rules,
+            checks=tuple(msgspec.structs.replace(check, field="") for check in checks),
+            required_skills=tuple(sorted(rules.required_skills)),
+            expected_artifacts=tuple(sorted(tuple(sorted(paths)) for paths in rules.expected_artifacts)),
+            context=context,
+        )
+    )

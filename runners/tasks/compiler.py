@@ -1,0 +1,174 @@
+"""From a target and flags to the tasks that a run would do. It starts no process and writes nothing."""
+
+import os
+from pathlib import Path
+
+import msgspec
+
+from recorder.events import SKILL_TREATMENT
+from recorder.hashes import hash_value
+from runners.tasks import catalogue, settings
+from runners.tasks.assembly import Defaults, assemble, needs_package
+from runners.tasks.decoding import decode
+from runners.tasks.documents import open_file, parse_yaml
+from runners.tasks.drafts import Draft
+from runners.tasks.gates import read_gates
+from runners.tasks.locate import manifest_of, real, root_of, skill_root
+from runners.tasks.manifest import API_VERSION, KIND, Manifest, empty_manifest
+from runners.tasks.outline import outline
+from runners.tasks.paths import Shelf
+from runners.tasks.problems import Findings, Place, Source, quote
+from runners.tasks.skills import load_skills
+from runners.tasks.sources import Gatherer
+from runners.tasks.suite import Request, Suite
+
+GENERATED_SOURCE = "generated tasks, written by a model"
+
+
+def compile_suite(request: Request) -> Suite:
+    """Bad input never raises: every problem is in the suite's `errors`."""
+    return _Compilation(request).suite()
+
+
+def read_manifest(top: Place) -> Manifest:
+    if top.node is None:
+        top.error(f"is empty. A manifest starts with apiVersion: {API_VERSION} and kind: {KIND}.")
+    return decode(top, Manifest)
+
+
+class _Compilation:
+    def __init__(self, request: Request) -> None:
+        self.request = request
+        self.findings = findings = Findings(absolute=request.target.is_absolute())
+        self.path = path = manifest_of(request.target)
+        self.top = open_file(path, findings, parse_yaml, str(path)) if path else Source(findings, None).top()
+        self.manifest = read_manifest(self.top) if path else empty_manifest()
+        self.root = self._root()
+        self.shelf = Shelf(self.root, path, request.outputs, findings)
+        by_flag = catalogue.read_profile(request.profile, settings.flag(findings, "--profile"))
+        by_manifest = catalogue.read_profile(self.manifest.skill.profile, self.top / "skill" / "profile")
+        self.profile = by_flag or by_manifest
+        self.gatherer = Gatherer(self.shelf, has_profile=self.profile is not None)
+
+    def _root(self) -> Path:
+        target, source = self.request.target, self.manifest.skill.source
+        if self.path is None:
+            if not os.path.exists(target):
+                place = Source(self.findings, str(target), "the target").top()
+                place.error("does not exist. Name a Skill folder, its SKILL.md or a manifest.")
+            return skill_root(target)
+        root = root_of(self.path, source) if isinstance(self.top.node, dict) else skill_root(self.path)
+        if source and not os.path.isdir(root):
+            (self.top / "skill" / "source").error(f"names {quote(source)}, which is not a folder: {root}.")
+        return root
+
+    def suite(self) -> Suite:
+        task_source = self._gather()
+        needs_generation = task_source is None and self._wants_own_tasks()
+        selected = self._select(deferred=needs_generation)
+        self.gatherer.check_names()
+        suite = self._settings(selected)
+
+        suite.task_source = (task_source or GENERATED_SOURCE) if self._wants_own_tasks() else "bundled tasks"
+        self._assemble(suite, selected)
+        suite.errors = self.findings.problems(errors=True)
+        suite.warnings = self.findings.problems(errors=False)
+        suite.needs_generation = needs_generation and not suite.errors
+        return suite
+
+    def _wants_own_tasks(self) -> bool:
+        """False when the flags pick only bundled tasks, so that none has to be generated."""
+        own = {draft.name for draft in self.gatherer.drafts if draft.origin != "bundled"}
+        names = (catalogue.SMOKE_TASK,) if self.request.quick else self.request.tasks
+        return not names or any(name in own or name not in catalogue.BUNDLED_TASKS for name in names)
+
+    def _gather(self) -> str | None:
+        """Load the tasks of the first source that has any, and say which it is."""
+        gatherer, at = self.gatherer, self.top / "evaluation"
+        gatherer.from_manifest(self.manifest.evaluation, at)
+        if self.path and (gatherer.drafts or self.top.node is None or (at / "tasks").failed):
+            return self._from_root(real(self.path))
+        from runners.tasks.evals import usual_files
+
+        files = usual_files(self.root)
+        for file in files:
+            gatherer.from_evals(file)
+        if gatherer.drafts:
+            return ", ".join(map(self._from_root, files))
+        if generated := self.request.generated:
+            top = open_file(generated, self.findings, parse_yaml)
+            self.shelf.answers.add(real(generated))
+            gatherer.from_manifest(read_manifest(top).evaluation, top / "evaluation", "generated")
+            if not gatherer.drafts:
+                top.error("has no tasks. Delete it, and they are generated again.")
+            return GENERATED_SOURCE
+        return None
+
+    def _from_root(self, path: Path) -> str:
+        return str(path.relative_to(self.root)) if path.is_relative_to(self.root) else self.findings.show(path)
+
+    def _select(self, *, deferred: bool) -> list[Draft]:
+        """With `deferred`, a name may belong to a task that has yet to be generated."""
+        request, drafts = self.request, self.gatherer.drafts
+        if request.quick and set(request.tasks) - {catalogue.SMOKE_TASK}:
+            settings.flag(self.findings, "--quick").error(f"runs only {catalogue.SMOKE_TASK}. Drop it or --task.")
+        names = dict.fromkeys((catalogue.SMOKE_TASK,) if request.quick else request.tasks)
+        known = dict.fromkeys(draft.name for draft in drafts)
+        for name in names:
+            if name in known:
+                continue
+            if name in catalogue.BUNDLED_TASKS:
+                self.gatherer.bundled(name, settings.flag(self.findings, "--task"))
+            elif not deferred and self.top.source.broken.isdisjoint({(), ("evaluation",)}):
+                choices = list(dict.fromkeys([*known, *catalogue.BUNDLED_TASKS]))
+                settings.flag(self.findings, "--task").error(catalogue.unknown_task(name, choices))
+        return [draft for draft in drafts if not names or draft.name in names]
+
+    def _settings(self, selected: list[Draft]) -> Suite:
+        manifest, top, at = self.manifest, self.top, self.top / "evaluation"
+        evaluation, execution, reporting = manifest.evaluation, manifest.execution, manifest.reporting
+        name, skill = settings.skill_name(self.request, manifest, top), None
+        if os.path.exists(self.request.target) and not (
+            self.path and (top / "skill" / "source").keys in top.source.broken
+        ):
+            whole = any(needs_package(draft, self.profile) for draft in selected)
+            nodes = evaluation.generated_node_skills
+            skill = load_skills(self.shelf, name, nodes, at / "generatedNodeSkills", whole=whole)
+        settings.check_against_tasks(manifest, top, self.gatherer.drafts, skill)
+        catalogue.check_suite(reporting.suite, top / "reporting" / "suite")
+        return Suite(
+            root=self.root,
+            manifest=self.path,
+            manifest_hash=hash_value(msgspec.structs.replace(manifest, schema=None)),
+            task_source="",
+            skill=skill,
+            trees=self.shelf.trees,
+            gates=list(read_gates(evaluation.quality_gates, at / "qualityGates")),
+            baselines=catalogue.read_baselines(evaluation.baseline_treatments, at / "baselineTreatments"),
+            subject=settings.role_choice(execution, top / "execution"),
+            simulator=settings.role_choice(manifest.simulator, top / "simulator"),
+            judge=settings.role_choice(manifest.judge, top / "judge") if manifest.judge else None,
+            passed_variables=tuple(dict.fromkeys(execution.env)),
+            network=bool(execution.network),
+            memory_mb=execution.memory_mb,
+            reporting_suite=reporting.suite,
+            reporting_config=settings.report_config(reporting.config, self.shelf.folder, top / "reporting" / "config"),
+            labels=settings.labels(manifest, skill),
+        )
+
+    def _assemble(self, suite: Suite, selected: list[Draft]) -> None:
+        artifacts = self.manifest.evaluation.expected_artifacts
+        defaults = Defaults(
+            manifest=self.manifest,
+            profile=self.profile,
+            interaction=settings.interaction_flags(self.request, self.findings),
+            artifacts=settings.artifacts(artifacts, self.top / "evaluation" / "expectedArtifacts"),
+            labels=suite.labels,
+            manifest_path=os.path.relpath(real(self.path), self.root) if self.path else None,
+            empty_tree=suite.trees.empty,
+        )
+        treatments = (*suite.baselines, SKILL_TREATMENT)
+        for draft in self.gatherer.drafts:
+            if draft.failed and draft.name not in suite.refused:
+                suite.refused[draft.name] = outline(assemble(draft, defaults), treatments, 1)
+        suite.tasks = [assemble(draft, defaults) for draft in selected if draft.name not in suite.refused]

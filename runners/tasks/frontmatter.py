@@ -1,0 +1,71 @@
+"""A SKILL.md's frontmatter, checked against the Agent Skills specification and against what the CLIs can load."""
+
+import re
+from typing import Any
+
+from runners.tasks.nodes import Plain, Table
+from runners.tasks.problems import Place, nearest, quote
+from runners.tasks.yamltext import Document, YamlError
+
+SPECIFIED_KEYS = ("name", "description", "license", "compatibility", "metadata", "allowed-tools")
+MAX_CHARS = {"name": 64, "description": 1024, "compatibility": 500}
+
+_BLOCK = re.compile(r"---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
+_SPECIFICATION = "the Agent Skills specification"
+
+
+def declared_name(file: Place, first_line: bytes) -> str | None:
+    """Check the SKILL.md whose text is at `file`, and return its `name`. `first_line` is as it is on disk."""
+    if not (block := _BLOCK.match(file.node)):
+        if _BLOCK.match(file.node.lstrip()):
+            file.error("has blank space before its frontmatter, so no agent would read it. Start with ---.", 1)
+        else:
+            file.error("has no frontmatter. Start it with ---, then name: and description:, then --- again.", 1)
+        return None
+    _check_first_line(file, first_line)
+    fields = _fields(block[1], file)
+    top = Place(file.source, (), fields, 1)
+    texts = {key: value.strip() for key, value in fields.items() if isinstance(value, str) and not Plain.is_null(value)}
+    if not (texts.get("name") or texts.get("description")):
+        file.error("has neither a name nor a description in its frontmatter. Add both.", 1)
+        return None
+    _check_fields(top, texts)
+    return texts.get("name") or None
+
+
+def _check_first_line(file: Place, line: bytes) -> None:
+    if line.startswith(b"\xef\xbb\xbf"):
+        file.warn("starts with a byte order mark, so Codex and Qoder cannot load it. Save it as UTF-8 without BOM.", 1)
+    elif re.match(rb"---\r(?!\n)", line):
+        file.warn("has lines that end in CR alone, so Codex cannot load it. Save it with LF or CRLF.", 1)
+    elif re.match(rb"---[ \t]", line):
+        file.warn("has a space after its first ---, so Qoder cannot load it. Remove the space.", 1)
+
+
+def _fields(block: str, file: Place) -> Table:
+    try:
+        data: Any = Document("\n" + block).data
+    except YamlError as error:  # the CLIs forgive common slips, such as ": " in a description
+        file.warn(f"has frontmatter that {error}", error.line)
+        data = Table()
+        for number, line in enumerate(block.split("\n"), 2):
+            if match := re.match(r"([\w-]+): +(.*)", line):
+                data.put(match[1], match[2].strip().strip("\"'"), number)
+    return data if isinstance(data, Table) else Table()
+
+
+def _check_fields(top: Place, texts: dict[str, str]) -> None:
+    for key, line in top.node.repeats:
+        (top / key).warn("is given twice, which can stop Codex from loading the Skill. Keep one.", line)
+    for key in top.node.keys() - set(SPECIFIED_KEYS):  # agents add keys of their own, so only near misses matter
+        if match := nearest(key, SPECIFIED_KEYS, cutoff=0.85):
+            (top / key).warn(f"is not a field of {_SPECIFICATION}. Did you mean {quote(match)}?")
+    for key, limit in MAX_CHARS.items():
+        if len(texts.get(key, "")) > limit:
+            (top / key).warn(f"has {len(texts[key]):,} characters, and {_SPECIFICATION} allows {limit:,}.")
+    if not texts.get("description"):
+        (top / "description").warn("is missing or not text. Agents pick a Skill by it, and Codex needs one.")
+    if not (name := texts.get("name")):
+        (top / "name").warn(f"is missing or not text, and {_SPECIFICATION} requires it.")
+    elif name != name.lower() or not all(word.isalnum() for word in name.split("-")):
+        (top / "name").warn(f"is {quote(name)}, but {_SPECIFICATION} allows only lower-case words joined by hyphens.")

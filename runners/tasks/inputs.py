@@ -1,0 +1,54 @@
+"""The input files of an `evals.json` case, put where its prompt expects them."""
+
+import os
+import re
+from pathlib import Path
+
+from runners.tasks.decoding import text_at
+from runners.tasks.drafts import Draft
+from runners.tasks.paths import Shelf
+from runners.tasks.problems import Place
+
+
+def place_inputs(draft: Draft, items: list[Place], folder: Path, shelf: Shelf) -> None:
+    """Make the task's workspace and list the files in its prompt. `folder` holds the file that names them."""
+    sources: dict[tuple[str, ...], tuple[Path, Place]] = {}
+    for place in items:
+        text = text_at(place)
+        for source in shelf.find_all(text, place, shelf.root, folder)[:1]:
+            parts = Path(os.path.normpath(text)).parts
+            if ".." in parts or not parts:
+                parts = source.relative_to(shelf.package_of(source) or source).parts
+            sources[parts] = source, place
+            shelf.inputs.add(source)
+    if not sources:
+        return
+    (prompt,) = draft.prompt
+    skip = _folders_to_skip(list(sources), prompt)
+    placed = {"/".join(parts[skip:]): found for parts, found in sources.items()}
+    draft.workspace = shelf.trees.add(
+        entry for path, (source, place) in placed.items() for entry in shelf.for_agent(source, path, place)
+    )
+    listing = "".join(f"\n- {path}" for path in placed)
+    draft.prompt = (f"{prompt.rstrip()}\n\nInput files, in the working directory:{listing}",)
+
+
+def _folders_to_skip(paths: list[tuple[str, ...]], prompt: str) -> int:
+    """How many shared leading folders to drop so that the prompt's own paths lead to the files.
+
+    All files move alike, which keeps references between them working.
+    """
+    shared = min(len(parts) - 1 for parts in paths)
+    while len({parts[:shared] for parts in paths}) > 1:
+        shared -= 1
+    return max(range(shared + 1), key=lambda skip: sum(_mentions(prompt, parts[skip:]) for parts in paths))
+
+
+def _mentions(prompt: str, parts: tuple[str, ...]) -> int:
+    """2 when the prompt has the path, 1 when it has a folder above it, else 0."""
+    for end in range(len(parts), 0, -1):
+        path, whole = "/".join(parts[:end]), end == len(parts)
+        after = r"(?![A-Za-z0-9_-]|\.[A-Za-z0-9])" if whole else r"/(?![A-Za-z0-9_])"
+        if path in prompt and re.search(rf"(?<![A-Za-z0-9_./-])(\./|/workspace/)?{re.escape(path)}{after}", prompt):
+            return 2 if whole else 1
+    return 0

@@ -1,0 +1,126 @@
+"""Paths that authors write: into a trial's workspace, and into their own package."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from recorder.refusal import Refusal
+from runners.tasks.locate import EVALS_FILE, MANIFESTS, SKILL_FILE, real
+from runners.tasks.problems import Findings, Place, nearest, quote
+from runners.trees import Entry, Trees
+
+
+def inner_path(text: str, place: Place, within: str = "the workspace") -> str:
+    """A path or glob that stays within its folder, in one spelling."""
+    parts = [part for part in text.split("/") if part not in ("", ".")]
+    if text.startswith(("/", "~/")) or ".." in parts:
+        hint = f", such as {quote(text.removeprefix('/workspace/'))}" if text.startswith("/workspace/") else ""
+        place.error(f"leaves {within}: {quote(text)}. Write a relative path without '..'{hint}.")
+    elif "\\" in text:
+        place.error(f"has a backslash. Write {quote(text.replace(chr(92), '/'))}.")
+    elif not parts:
+        place.error(f"must name something inside {within}, not {quote(text)}.")
+    return "/".join(parts) + "/" * text.endswith("/")  # a pattern that ends in / matches only folders
+
+
+class Shelf:
+    """The author's files: finds them, snapshots them, and remembers which must stay out of the installed Skill."""
+
+    def __init__(self, root: Path, manifest: Path | None, outputs: tuple[Path, ...], findings: Findings) -> None:
+        self.root, self.findings, self.trees = root, findings, Trees()
+        self.folder = real(manifest.parent) if manifest else root
+        self.outputs = {*map(real, outputs), root / ".comet"}
+        self.answers = {real(path) for path in (manifest, *(root / name for name in (*MANIFESTS, EVALS_FILE))) if path}
+        """Files and folders that say how tasks are graded."""
+        self.fixtures: set[Path] = set()
+        self.inputs: set[Path] = set()
+        """The input files of `evals.json` cases."""
+        self._snapshots: dict[Path, str] = {}
+
+    def package_of(self, path: Path) -> Path | None:
+        """The Skill's folder, or that of a manifest kept outside it: whichever holds the path."""
+        return next((folder for folder in (self.root, self.folder) if path.is_relative_to(folder)), None)
+
+    def candidates(self, text: str, *bases: Path) -> list[Path]:
+        """The real paths that exist for `text`."""
+        paths = dict.fromkeys(real(base / text) for base in bases or (self.root, self.folder))
+        return [path for path in paths if os.path.exists(path)]
+
+    def find(self, text: str, place: Place) -> Path | None:
+        """The real path that `text` names, from the Skill's folder or the manifest's."""
+        inside = self.find_all(text, place, self.root, self.folder)
+        if len(inside) > 1:
+            first, second = (quote(self.findings.show(path)) for path in inside)
+            ways = quote(os.path.relpath(inside[0], self.folder)), quote(os.path.relpath(inside[1], self.root))
+            place.error(f"is ambiguous: both {first} and {second} exist. Write {ways[0]} or {ways[1]}, or rename one.")
+        return inside[0] if len(inside) == 1 else None
+
+    def find_all(self, text: str, place: Place, *bases: Path) -> list[Path]:
+        """What `text` names in the package, from each of `bases`. Nothing is an error."""
+        if place.failed:
+            return []
+        if os.path.isabs(text):
+            place.error(f"must be a relative path, not {quote(text)}. Keep the files in the Skill's folder.")
+            return []
+        found = self.candidates(text, *bases)
+        inside = [path for path in found if self.package_of(path)]
+        if found and not inside:
+            place.error(f"leads to {found[0]}, outside the Skill's folder. Copy the files into it.")
+        elif not found:
+            folders = " or ".join(dict.fromkeys(quote(self.findings.show(base)) for base in bases))
+            place.error(f"names {quote(text)}, which does not exist in {folders}.{did_you_mean(text, *bases)}")
+        return inside
+
+    def workspace(self, folder: Path, place: Place) -> str | None:
+        """The hash of a fixture, read once however many tasks share it."""
+        if folder not in self._snapshots:
+            self.fixtures.add(folder)
+            entries = self.for_agent(folder, "", place)
+            if place.failed:
+                return None
+            self._snapshots[folder] = self.trees.add(entries)
+        return self._snapshots[folder]
+
+    def for_agent(self, source: Path, path: str, place: Place, package: Path | None = None) -> list[Entry]:
+        """Like `take`, for starting files: they must give away neither the answers nor the Skill."""
+        secrets = self.answers | {real(self.root / SKILL_FILE)}
+
+        def leave_out(item: Path) -> bool:
+            if item in secrets or (not item.is_relative_to(source) and not self.answers.isdisjoint(item.parents)):
+                raise Refusal(
+                    f"it holds {self.findings.show(item)}, which would show the agent the checks or the Skill. "
+                    "Give the starting files a folder of their own."
+                )
+            return item in self.outputs
+
+        return self.take(source, path, place, package, leave_out)
+
+    def take(
+        self,
+        source: Path,
+        path: str,
+        place: Place,
+        package: Path | None = None,
+        leave_out: Callable[[Path], bool] | None = None,
+    ) -> list[Entry]:
+        """The entries of a file or folder, put at `path`."""
+        try:
+            package = package or self.package_of(source) or self.root
+            return self.trees.graft(source, path, package, leave_out or self.outputs.__contains__)
+        except Refusal as refusal:
+            place.error(f"cannot be used: {refusal}")
+            return []
+
+
+def did_you_mean(text: str, *bases: Path) -> str:
+    """A sentence with the nearest path that exists, or nothing."""
+    if "\\" in text:
+        return " Use / between folders."
+    folder, _, name = text.rstrip("/").rpartition("/")
+    for base in bases:
+        try:
+            if match := nearest(name, os.listdir(base / folder)):
+                return f" Did you mean {quote(f'{folder}/{match}' if folder else match)}?"
+        except OSError:
+            continue
+    return ""

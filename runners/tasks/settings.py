@@ -1,0 +1,98 @@
+"""The manifest's settings other than tasks, and the flags that override them."""
+
+import os
+from pathlib import Path
+
+import msgspec
+
+from runners.tasks import catalogue
+from runners.tasks.decoding import decode
+from runners.tasks.drafts import Draft
+from runners.tasks.manifest import DRAFT_PLACEHOLDER, Artifact, Conversation, Manifest, Mode, Prose, Role, Turns
+from runners.tasks.names import is_folder_name
+from runners.tasks.paths import did_you_mean, inner_path
+from runners.tasks.problems import Findings, Place, Source, quote
+from runners.tasks.skills import FOLDER_NAME_RULE
+from runners.tasks.spec import SkillSpec, Validator
+from runners.tasks.suite import Request, RoleChoice
+
+
+def flag(findings: Findings, name: str, value: object = None) -> Place:
+    return Source(findings, None, name).top(value)
+
+
+def interaction_flags(request: Request, findings: Findings) -> Conversation:
+
+    given = (
+        ("mode", "--interaction-mode", request.interaction_mode, Mode),
+        ("max_turns", "--max-turns", request.max_turns, Turns),
+        ("simulator_prompt", "--simulator-prompt", request.simulator_prompt, Prose),
+    )
+    return Conversation(
+        **{key: decode(flag(findings, name, value), kind) for key, name, value, kind in given if value is not None}  # type: ignore[arg-type]
+    )
+
+
+def skill_name(request: Request, manifest: Manifest, top: Place) -> str | None:
+    """None leaves it to the frontmatter and the folder."""
+    for name, place in (
+        (request.skill_name, flag(top.source.findings, "--skill-name")),
+        (manifest.skill.name, top / "skill" / "name"),
+    ):
+        if name is not None:
+            if is_folder_name(name):
+                return name
+            place.error(f"cannot be {quote(name)}. {FOLDER_NAME_RULE}")
+    label = manifest.metadata.name
+    return label if label and is_folder_name(label) else None
+
+
+def role_choice(role: Role, place: Place) -> RoleChoice:
+    catalogue.check_agent(role.agent, place / "agent")
+    prompt = getattr(role, "prompt", None)
+    return RoleChoice(agent=role.agent, model=role.model, base_url=role.base_url, timeout=role.timeout, prompt=prompt)
+
+
+def artifacts(items: tuple[str | Artifact, ...], place: Place) -> tuple[str | Artifact, ...]:
+    def checked(item: str | Artifact, at: Place) -> str | Artifact:
+        if isinstance(item, str):
+            return inner_path(item, at)
+        paths = tuple(inner_path(text, at / "paths" / index) for index, text in enumerate(item.paths))
+        return msgspec.structs.replace(item, paths=paths)
+
+    return tuple(checked(item, place / index) for index, item in enumerate(items))
+
+
+def labels(manifest: Manifest, skill: SkillSpec | None) -> dict[str, str]:
+    found: dict[str, str] = msgspec.to_builtins(manifest.metadata)
+    if skill and found.get("draftHash") == DRAFT_PLACEHOLDER:
+        found["draftHash"] = skill.hash.partition(":")[2]
+    return found
+
+
+def report_config(text: str | None, folder: Path, place: Place) -> Path | None:
+    if text and not os.path.isfile(folder / text):
+        place.error(f"names {quote(text)}, which is not a file in the manifest's folder.{did_you_mean(text, folder)}")
+    return folder / text if text else None
+
+
+def check_against_tasks(manifest: Manifest, top: Place, drafts: list[Draft], skill: SkillSpec | None) -> None:
+    """Settings that name something absent, or that no task would use."""
+    evaluation, at = manifest.evaluation, top / "evaluation"
+    known = list(dict.fromkeys([*(draft.name for draft in drafts), *catalogue.BUNDLED_TASKS]))
+    if (route := evaluation.route_conformance.task) and route not in known:
+        (at / "routeConformance" / "task").error(catalogue.unknown_task(route, known))
+    installed = {name for item in skill.skills for name in (item.name, item.declared_name)} if skill else None
+    for index, name in enumerate(evaluation.required_skills):
+        if installed and name not in installed:
+            (at / "requiredSkills" / index).warn(f"names {quote(name)}, which is not among the installed Skills.")
+    if not any(isinstance(check, Validator) for draft in drafts for check in draft.checks.values()):
+        for key in ("requiredOutputSchemas", "expectedEvidence"):
+            if (at / key).node:
+                (at / key).warn("has no effect: only validators read it, and no task has one.")
+    if (
+        manifest.interaction.mode == "auto_user"
+        and drafts
+        and all(d.is_package or d.origin == "trigger" for d in drafts)
+    ):
+        (top / "interaction").warn("has no effect: packages have their own [interaction], and triggers have none.")

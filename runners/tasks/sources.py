@@ -1,0 +1,114 @@
+"""Gathers a suite's tasks from wherever they are written."""
+
+import os
+from pathlib import Path
+
+from recorder.events import Origin
+from runners.grading.patterns import Pattern
+from runners.tasks import catalogue, spec
+from runners.tasks.drafts import Draft
+from runners.tasks.gates import read_gates
+from runners.tasks.inline import inline_task
+from runners.tasks.manifest import Evaluation, Task
+from runners.tasks.paths import Shelf
+from runners.tasks.problems import Place, quote
+from runners.tasks.triggers import TriggerTests
+from runners.trees import native
+
+_ONLY_INLINE = ("prompt", "workspace", "expect", "rubric", "interaction", "requireSkillInvocation", "metadata")
+
+
+class Gatherer:
+    def __init__(self, shelf: Shelf, *, has_profile: bool) -> None:
+        self.drafts: list[Draft] = []
+        self._shelf, self._has_profile, self._triggers = shelf, has_profile, TriggerTests()
+
+    def from_manifest(self, evaluation: Evaluation, place: Place, origin: Origin = "inline") -> None:
+        for index, task in enumerate(evaluation.tasks):
+            at = place / "tasks" / index
+            gates = read_gates(task.quality_gates, at / "qualityGates")
+            sourced = isinstance(at.node, dict) and "source" in at.node
+            for draft in self._sourced(task, at) if sourced else [self._inline(task, at, origin)]:
+                draft.gates, draft.timeout = gates, task.timeout or draft.timeout
+                self.drafts.append(draft)
+        for index, name in enumerate(evaluation.recommended_tasks):
+            self.bundled(name, place / "recommendedTasks" / index)
+        triggers = evaluation.triggers
+        for key, queries in (("should", triggers.should), ("shouldNot", triggers.should_not)):
+            for index, query in enumerate(queries):
+                self.drafts += self._triggers.add(query, key == "should", place / "triggers" / key / index)
+
+    def from_evals(self, file: Path) -> None:
+        self.drafts += self._evals(file, None)
+
+    def bundled(self, name: str, place: Place) -> None:
+        if name in catalogue.BUNDLED_TASKS:
+            self.drafts.append(self._package(catalogue.BUNDLED_FOLDER / name, place, "bundled", name))
+        else:
+            place.error(catalogue.unknown_task(name, list(catalogue.BUNDLED_TASKS)))
+
+    def check_names(self) -> None:
+        first: dict[str, Draft] = {}
+        for draft in self.drafts:
+            if (other := first.setdefault(draft.name, draft)) is not draft:
+                same_file = other.place.source is draft.place.source
+                where = other.place.field + ("" if same_file else f" in {other.place.source.file}")
+                draft.name_place.error(f"repeats the task name {quote(draft.name)} of {where}. Rename or remove one.")
+
+    def _inline(self, task: Task, place: Place, origin: Origin) -> Draft:
+        draft, at = inline_task(task, place, origin), place / "workspace"
+        if task.workspace and (folder := self._shelf.find(task.workspace, at)):
+            if os.path.isdir(folder):
+                draft.workspace = self._shelf.workspace(folder, at)
+            else:
+                at.error(f"must be a folder, and {quote(task.workspace)} is a file. Name the folder that holds it.")
+        if task.expect and task.expect.unchanged and not at.failed:
+            self._check_unchanged(draft, place / "expect" / "unchanged", len(task.expect.unchanged))
+        return draft
+
+    def _check_unchanged(self, draft: Draft, place: Place, count: int) -> None:
+        """A check that guards no file could never fail."""
+        trees, places = self._shelf.trees, {(place / index).field: place / index for index in range(count)}
+        paths = [native(entry.path) for entry in trees.by_hash[draft.workspace or trees.empty]]
+        for check in draft.checks.values():
+            if isinstance(check, spec.FileUnchanged) and not any(map(Pattern(check.pattern).covers, paths)):
+                places[check.field].error(
+                    f"matches nothing in the task's starting workspace: {quote(check.pattern)}. "
+                    "To forbid a new file, use absent."
+                )
+
+    def _sourced(self, task: Task, place: Place) -> list[Draft]:
+        at = place / "source"
+        for key in _ONLY_INLINE:
+            if (place / key).node is not None:
+                (place / key).error("cannot be set beside source. Only name, timeout and qualityGates can.")
+        if task.source is None:
+            at.error("is empty. Name a task package's folder or an evals.json file.")
+        if path := self._shelf.find(task.source or "", at):
+            if os.path.lexists(path / "task.toml"):
+                self._shelf.fixtures.add(path)
+                return [self._package(path, place, "source", task.name)]
+            if path.suffix.lower() == ".json":
+                return self._sourced_evals(path, task, place)
+            at.error(f"must be a folder with task.toml and instruction.md, or a .json file: {quote(str(task.source))}.")
+        place.own(name := task.name or place.field)
+        return [Draft(name=name, origin="source", place=place, name_place=place / "name", validator_metrics=None)]
+
+    def _sourced_evals(self, file: Path, task: Task, place: Place) -> list[Draft]:
+        drafts = self._evals(file, task.name)
+        for draft in drafts:
+            draft.parts.append(place)
+        if not drafts:
+            (place / "source").error(f"gives no task: {quote(str(task.source))} has no case that can be used.")
+        return drafts
+
+    def _evals(self, file: Path, prefix: str | None) -> list[Draft]:
+        from runners.tasks.evals import load_evals
+
+        self._shelf.answers.add(file)
+        return load_evals(file, self._shelf, self._triggers, prefix)
+
+    def _package(self, folder: Path, place: Place, origin: Origin, name: str | None) -> Draft:
+        from runners.tasks.packages import load_package
+
+        return load_package(folder, self._shelf, place, origin, name=name, has_profile=self._has_profile)
