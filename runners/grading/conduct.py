@@ -3,7 +3,7 @@
 import re
 
 from recorder.events import SubjectFinished
-from runners.grading.files import unix_lines
+from runners.grading.files import spellings, unix_lines
 from runners.grading.findings import MAX_QUOTE, PASSED, Finding, failed, quote, some
 from runners.tasks.spec import ResponseHas, SkillSpec, SkillUse
 
@@ -25,12 +25,12 @@ _SEQUENCES = [
 def response(check: ResponseHas, answer: str | None) -> Finding:
     if answer is None:
         return Finding("error", "only a masked copy of the answer was saved, and that cannot decide it")
-    answer, text = unix_lines(answer), unix_lines(check.text)
+    answer = unix_lines(answer)
+    start = max(map(answer.find, spellings(unix_lines(check.text))))
     if check.how == "notContains":
-        start = answer.find(text)
         return PASSED if start < 0 else failed(f"it says {quote(answer[max(0, start - 60) : start + MAX_QUOTE])}")
     try:
-        holds = text in answer if check.how == "contains" else _matches(check.text, answer)
+        holds = start >= 0 if check.how == "contains" else _matches(check.text, answer)
     except TimeoutError:
         return failed(f"the pattern gave no result within {PATTERN_TIMEOUT_S:g} s. Simplify it")
     return PASSED if holds else failed(f"it is {quote(answer[: MAX_QUOTE + 1])}" if answer else "it is empty")

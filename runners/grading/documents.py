@@ -3,6 +3,7 @@
 import json
 from typing import Any, NoReturn
 
+from runners.grading.files import spellings
 from runners.grading.findings import PASSED, Finding, failed, quote
 from runners.grading.view import Unreachable, View
 from runners.tasks.jsonpath import compile_path
@@ -33,13 +34,15 @@ def same(left: Any, right: Any) -> bool:
         return left.keys() == right.keys() and all(same(value, right[key]) for key, value in left.items())
     if isinstance(left, list | tuple) and isinstance(right, list | tuple):
         return len(left) == len(right) and all(map(same, left, right))
+    if isinstance(left, str) and isinstance(right, str):
+        return left in spellings(right)
     return isinstance(left, bool) == isinstance(right, bool) and bool(left == right)
 
 
 def _compare(check: JsonEquals, document: Any) -> Finding:
     path = compile_path(check.path)
     try:
-        values = [match.value for match in path.find(document) if not _is_character(match)]
+        values = [match.value for match in path.find(document)]
     except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, NotImplementedError):
         values = []  # jsonpath-ng raises these where the document has another shape than the path expects
     if not values:
@@ -50,11 +53,6 @@ def _compare(check: JsonEquals, document: Any) -> Finding:
     if len(values) == 1:
         return failed(f"it is {quote(wrong[0])}")
     return failed(f"{len(wrong)} of its {len(values)} matches differ: {quote(wrong)}")
-
-
-def _is_character(match: Any) -> bool:
-    """jsonpath-ng indexes a string as if it were an array."""
-    return type(match.path).__name__ == "Index" and isinstance(match.context.value, str)
 
 
 def _refuse(constant: str) -> NoReturn:

@@ -4,6 +4,7 @@ import codecs
 import io
 import itertools
 import stat
+import unicodedata
 
 from recorder.events import FileChanged
 from runners.grading.findings import MAX_QUOTE, PASSED, Finding, failed, quote, some
@@ -53,7 +54,8 @@ def unchanged(text: str, start: Tree, changes: tuple[FileChanged, ...]) -> Findi
 
 def contains(view: View, file: str, text: str) -> Finding:
     """Reads in pieces. Any line ending equals any other."""
-    wanted, window = unix_lines(text), ""
+    wanted = spellings(unix_lines(text))
+    overlap = max(map(len, wanted))
     try:
         raw = view.open(file)
     except Unreachable as error:
@@ -61,13 +63,19 @@ def contains(view: View, file: str, text: str) -> Finding:
     encoding = "utf-16" if raw.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig"
     raw.seek(0)
     with io.TextIOWrapper(raw, encoding, errors="replace") as reader:
-        opening = piece = reader.read(_CHUNK)
-        while wanted not in (window := window[-len(wanted) :] + piece):
+        opening = window = reader.read(_CHUNK)
+        while not any(spelling in window for spelling in wanted):
             if not (piece := reader.read(_CHUNK)):
                 return failed(_without(file, opening))
             if raw.tell() > MAX_FILE_BYTES + 4 * _CHUNK:
                 return failed(f"it is not in the first {MAX_FILE_BYTES >> 20} MiB of {file}, which is the limit")
+            window = window[-overlap:] + piece
     return PASSED
+
+
+def spellings(text: str) -> set[str]:
+    """An accented letter can be one character or two. Only the author's text is normalized, as that can be slow."""
+    return {text, unicodedata.normalize("NFC", text), unicodedata.normalize("NFD", text)}
 
 
 def unix_lines(text: str) -> str:

@@ -8,9 +8,10 @@ import os
 import shutil
 import stat
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from runners.grading.view import Unreachable, View
 from runners.workspaces.access import Access, mode_of, remove
 from runners.workspaces.copying import copy_tree
 
@@ -39,6 +40,24 @@ class Stage:
                 self.overlay(item, f"{name}/{item.name}", access)
             else:
                 shutil.copy2(item, self.claim(f"{name}/{item.name}"), follow_symlinks=False)
+
+    def hide_links(self, names: Iterable[str]) -> None:
+        """Move away links that lead to what was staged, or an output could be a link to the expected answer."""
+        staged_paths = [f"{self._workspace}/{name}/" for name in self._claimed]
+        with View(self._workspace) as view:
+            for name in names:
+                if view.enter(self._workspace, os.path.dirname(name)) and self._peeks(view, name, staged_paths):
+                    self.claim(name)
+
+    def _peeks(self, view: View, name: str, staged_paths: list[str]) -> bool:
+        link = f"{self._workspace}/{name}"
+        if not stat.S_ISLNK(mode_of(link)) or any(f"{link}/".startswith(path) for path in staged_paths):
+            return False
+        try:
+            target = view.resolve(name)[0] + "/"
+        except Unreachable:  # it may lead out, as a venv's python does, but not by a way that can lead back in
+            return not {"..", "proc", "dev"}.isdisjoint(os.readlink(link).split("/"))
+        return any(target.startswith(path) or path.startswith(target) for path in staged_paths)
 
     def clear(self) -> None:
         """The validator may have run the agent's code, so each folder is checked again."""

@@ -15,6 +15,7 @@ from runners.grading.staging import Stage, staged
 from runners.grading.view import Unreachable, View
 from runners.sandboxes.contract import WORKSPACE
 from runners.tasks.spec import FileExists, Validator
+from runners.trees import native
 from runners.workspaces.access import Access
 from runners.workspaces.copying import copy_tree
 
@@ -57,6 +58,7 @@ def _stage(stage: Stage, work: Work, bench: Bench) -> None:
             copy_tree(bench.folder_of(skill.package or skill.tree), skills / (skill.folder or skill.name))
         stage.claim(CONTEXT_FILE).write_text(json.dumps(_context(work, bench), default=str))
         stage.claim(RESULTS_FILE)
+    stage.hide_links(native(each.path) for each in work.changes if each.type == "link" and each.change != "deleted")
 
 
 def _not_for_validators(folder: str, _: list[str]) -> list[str]:

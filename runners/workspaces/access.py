@@ -1,12 +1,17 @@
 """Reaching into a folder that an agent has had its way with. No process of the agent may be running."""
 
 import contextlib
+import itertools
 import os
 import stat
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Self
 
 from runners.sandboxes.scratch import remove_tree
+
+SMALL_TREE = 200
+"""Up to this many entries are handled sooner in this process than by starting another."""
 
 
 class Access:
@@ -48,9 +53,26 @@ def mode_of(path: str | Path) -> int:
         return 0
 
 
+def walk(root: str) -> Iterator[tuple[str, os.DirEntry[str]]]:
+    """Each entry with its folder, a folder before what it holds. No link is followed."""
+    pending = [root]
+    while pending:
+        with os.scandir(folder := pending.pop()) as items:
+            for item in items:
+                yield folder, item
+                if item.is_dir(follow_symlinks=False):
+                    pending.append(item.path)
+
+
 def remove(path: Path) -> None:
-    """Remove whatever is at `path`, and never what a link there points to."""
-    if stat.S_ISDIR(mode_of(path)):
-        remove_tree(path)
-    else:
+    """Remove whatever is at `path`, and never what a link points to. A small folder takes no process."""
+    if not stat.S_ISDIR(mode_of(path)):
         path.unlink(missing_ok=True)
+        return
+    with contextlib.suppress(OSError):
+        if len(found := list(itertools.islice(walk(str(path)), SMALL_TREE + 1))) <= SMALL_TREE:
+            for _, item in reversed(found):
+                (os.rmdir if item.is_dir(follow_symlinks=False) else os.unlink)(item)
+            path.rmdir()
+            return
+    remove_tree(path)

@@ -1,5 +1,6 @@
 """Writing recorded files to disk. The record may be crafted, so nothing is written through a link or outside."""
 
+import errno
 import os
 import shutil
 import stat
@@ -52,7 +53,9 @@ class _Builder:
                 self._enter(name)
                 os.utime(self._root / name, ns=(mtime, mtime))
                 os.chmod(self._root / name, mode)
-        except (ValueError, OverflowError) as error:
+        except (ValueError, OverflowError, OSError) as error:
+            if isinstance(error, OSError) and error.errno != errno.ENAMETOOLONG:
+                raise
             raise Refusal(f"The recorded file {name!r} cannot be written: {error}.") from error
 
     def _locate(self, recorded: str) -> str:
@@ -94,8 +97,8 @@ class _Builder:
             self._folders[name] = entry.mode & 0o777, mtime
             return
         self._clear(name)
-        if entry.type == "link":
-            path.symlink_to(native(entry.target or ""))
+        if entry.type == "link" and entry.target:
+            path.symlink_to(native(entry.target))
         elif entry.digest is None:
             raise ValueError("its content was not kept")
         else:

@@ -1,35 +1,96 @@
-"""A trial's own copy of a shared folder."""
+"""A trial's own copy of a shared folder.
+
+A small one is copied in this process. A large one is shared out among a few `cp` processes, which use several cores
+and do not compete with other trials for the interpreter's lock.
+"""
 
 import os
 import stat
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+
+from runners.sandboxes.scratch import system_tool
+from runners.workspaces.access import SMALL_TREE, walk
 
 _NEW_FILE = os.O_WRONLY | os.O_CREAT | os.O_EXCL
 _CHUNK = 2**20
+_WORKERS = min(4, os.cpu_count() or 1)
+_BATCH_ENTRIES = 2000
+_BATCH_CHARS = 100_000
+"""Well under any system's limit for a command line."""
 
 
 def copy_tree(source: Path, target: Path) -> None:
     """Copy what `source` holds, with modes and times, over what `target` holds. No file is shared afterwards."""
     target.mkdir(parents=True, exist_ok=True)
-    pending = [(str(source), str(target))]
-    folders = []
-    while pending:
-        source_folder, target_folder = pending.pop()
-        with os.scandir(source_folder) as items:
-            for item in items:
-                path, status = f"{target_folder}/{item.name}", item.stat(follow_symlinks=False)
-                try:
-                    _copy(item.path, path, status)
-                except FileExistsError:
-                    if not stat.S_ISDIR(status.st_mode) or not stat.S_ISDIR(os.lstat(path).st_mode):
-                        os.unlink(path)
-                        _copy(item.path, path, status)
+    _Copy(str(source)).to(str(target))
+
+
+class _Copy:
+    def __init__(self, source: str) -> None:
+        self._source = source
+        self._children: dict[str, list[os.DirEntry[str]]] = {source: []}
+        self._counts: dict[str, int] = {}
+        """How many entries each folder holds, at any depth."""
+        self._commands: list[list[str]] = []
+        for folder, item in walk(source):
+            self._children.setdefault(folder, []).append(item)
+        for folder, items in reversed(self._children.items()):
+            self._counts[folder] = sum(map(self._weight, items))
+
+    def to(self, target: str) -> None:
+        pending, folders = [(self._source, target)], []
+        while pending:
+            source, target = pending.pop()
+            for item in self._share_out(self._children.get(source, []), target):
+                path, status = f"{target}/{item.name}", item.stat(follow_symlinks=False)
+                _replace(item.path, path, status)
                 if stat.S_ISDIR(status.st_mode):
                     pending.append((item.path, path))
                     folders.append((path, status))
-    for path, status in reversed(folders):
-        _copy_status(path, status)
+        if self._commands:
+            with ThreadPoolExecutor(_WORKERS) as pool:
+                list(pool.map(_run_cp, self._commands))
+        for path, status in reversed(folders):
+            _copy_status(path, status)
+
+    def _share_out(self, items: list[os.DirEntry[str]], target: str) -> list[os.DirEntry[str]]:
+        """Batch items for `cp`, and give back the rest. It gets no name that is taken, which might be a link."""
+        if self._counts[self._source] <= SMALL_TREE:
+            return items
+        taken, rest, batch = set(os.listdir(target)), [], []
+        entries = chars = 0
+        for item in items:
+            if item.name in taken or self._weight(item) > _BATCH_ENTRIES:
+                rest.append(item)
+                continue
+            batch.append(item)
+            entries, chars = entries + self._weight(item), chars + len(os.fsencode(item.path))
+            if entries >= _BATCH_ENTRIES // 2 or chars >= _BATCH_CHARS:
+                self._commands.append([*(each.path for each in batch), target])
+                batch, entries, chars = [], 0, 0
+        if entries <= SMALL_TREE:
+            return rest + batch
+        self._commands.append([*(each.path for each in batch), target])
+        return rest
+
+    def _weight(self, item: os.DirEntry[str]) -> int:
+        return 1 + self._counts.get(item.path, 0)
+
+
+def _run_cp(paths: list[str]) -> None:
+    if (ended := system_tool("cp", "-PRp", "--", *paths)).returncode:
+        raise OSError(ended.stderr.decode(errors="replace").partition("\n")[0] or f"cp ended with {ended.returncode}")
+
+
+def _replace(source: str, target: str, status: os.stat_result) -> None:
+    try:
+        _copy(source, target, status)
+    except FileExistsError:
+        if not stat.S_ISDIR(status.st_mode) or not stat.S_ISDIR(os.lstat(target).st_mode):
+            os.unlink(target)
+            _copy(source, target, status)
 
 
 def _copy(source: str, target: str, status: os.stat_result) -> None:
