@@ -9,9 +9,8 @@ from runners.grading.findings import MAX_QUOTE, PASSED, Finding, failed, shorten
 from runners.grading.library.comet_authoring import Condition, SkillPackage, describe
 from runners.grading.profiles import AUTHORING_DIMENSIONS
 from runners.grading.view import View
-from runners.tasks.spec import SkillUse
 
-_READINESS = "review_readiness"
+_ABOUT_PACKAGE = [dimension for dimension in AUTHORING_DIMENSIONS if dimension != "review_readiness"]
 
 
 def observe(work: Work, bench: Bench, view: View) -> list[ConditionObserved]:
@@ -28,8 +27,7 @@ def observe(work: Work, bench: Bench, view: View) -> list[ConditionObserved]:
     if rules.profile == "authoring-skill":
         facts += [
             _fact(dimension, not condition.problem, describe(condition.expected, condition.problem))
-            for dimension in AUTHORING_DIMENSIONS
-            if dimension != _READINESS
+            for dimension in _ABOUT_PACKAGE
             for condition in _conditions(dimension, work, bench)
         ]
     return facts
@@ -43,12 +41,6 @@ def profile_holds(dimension: str, work: Work, bench: Bench) -> Finding:
 def _conditions(dimension: str, work: Work, bench: Bench) -> list[Condition]:
     if work.treatment == BASELINE_TREATMENT:
         return [Condition("package", "there is a Skill package", "a baseline has none")]
-    if dimension == _READINESS:
-        return [
-            Condition(check.id, check.id, conduct.skill_use(check, work.finished, bench.skill).found)
-            for check in work.task.rules.checks
-            if isinstance(check, SkillUse)
-        ]
     skills = bench.skill.skills
     folder = bench.folder_of(skills[0].package or skills[0].tree)
     package = SkillPackage(folder, [skill.folder or skill.name for skill in skills], work.task.rules.context)

@@ -14,7 +14,7 @@ from runners.grading.results import MAX_RESULT_BYTES, Result, read_result
 from runners.grading.staging import Stage, staged
 from runners.grading.view import Unreachable, View
 from runners.sandboxes.contract import WORKSPACE
-from runners.tasks.spec import FileExists, Validator
+from runners.tasks.spec import Validator
 from runners.trees import native
 from runners.workspaces.access import Access
 from runners.workspaces.copying import copy_tree
@@ -67,15 +67,8 @@ def _not_for_validators(folder: str, _: list[str]) -> list[str]:
 
 def _context(work: Work, bench: Bench) -> dict[str, Any]:
     rules, skill = work.task.rules, bench.skill.skills[0]
-    derived = {
-        "target_artifacts": [check.pattern for check in rules.checks if isinstance(check, FileExists)],
-        "profile": rules.profile,
-        "required_skills": rules.required_skills,
-        "expected_artifacts": [path for paths in rules.expected_artifacts for path in paths],
-        "rubric_criteria": list(rules.rubric.values()),
-    }
     package = None if work.treatment == BASELINE_TREATMENT else f"{SKILLS_FOLDER}/{skill.folder or skill.name}"
-    return derived | rules.context | work.context() | {"treatment_name": work.treatment, "skill_package_path": package}
+    return rules.context | work.context() | {"treatment_name": work.treatment, "skill_package_path": package}
 
 
 def _results_file(workspace: Path) -> bytes:

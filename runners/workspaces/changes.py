@@ -61,7 +61,7 @@ def capture(
     os.chmod(folder, stamp.root_mode)
     unseen = {entry.path: entry for entry in start}
     for path in installed:
-        _uninstall(folder, path, unseen)
+        _uninstall(folder, _landing(path, unseen), unseen)
     return _Comparison(unseen, stamp, secrets, store).run(str(folder))
 
 
@@ -72,6 +72,16 @@ def _identity(status: os.stat_result) -> tuple[int, int, int]:
     without a disk of its own, has the major number 0.
     """
     return status.st_ino, status.st_ctime_ns, 0 if os.major(status.st_dev) else status.st_atime_ns
+
+
+def _landing(path: str, start: dict[str, Entry]) -> str:
+    """Where a Skill was written, if the starting files have a link such as `.claude/skills -> ../.agents/skills`."""
+    real = ""
+    for name in path.split("/"):
+        real = os.path.join(real, name)
+        if (entry := start.get(portable(real))) and entry.target:
+            real = os.path.normpath(os.path.join(os.path.dirname(real), native(entry.target)))
+    return path if real.split("/")[0] in ("", ".", "..") else real
 
 
 def _uninstall(root: Path, path: str, start: dict[str, Entry]) -> None:

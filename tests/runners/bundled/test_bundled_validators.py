@@ -60,7 +60,7 @@ def test_route_conformance():
 
 
 PROFILED = task(
-    *(check(ProfileHolds, id=name, dimension=name) for name in AUTHORING_DIMENSIONS),
+    *(check(ProfileHolds, id=name, dimension=name) for name in AUTHORING_DIMENSIONS[:-1]),
     profile="authoring-skill",
     context=CONTEXT,
 )

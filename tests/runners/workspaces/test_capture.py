@@ -182,6 +182,12 @@ def test_folders_above_the_skill_stay_when_they_were_given_or_hold_more(tmp_path
     assert list(trial.capture()) == [".claude/skills", ".claude/skills/new", ".claude/skills/new/SKILL.md"]
 
 
+def test_a_skill_that_was_installed_through_a_starting_link_is_no_output(tmp_path):
+    trial = Trial(tmp_path, {".agents/skills": None, ".claude/skills": Path("../.agents/skills")})
+    write(trial.folder, {f"{SKILL}/SKILL.md": "x"})
+    assert trial.capture() == {}
+
+
 @pytest.mark.parametrize("replaced", [".claude", ".claude/skills", SKILL])
 def test_removing_the_skill_follows_no_link(tmp_path, replaced):
     trial, host = Trial(tmp_path), write(tmp_path / "host", {f"{SKILL}/SKILL.md": "mine"})
