@@ -65,6 +65,7 @@ class _Package:
         self._prompt()
         hidden = [entry for name in HIDDEN_FOLDERS for entry in self._take(name, self.draft.place)]
         draft.package = self.shelf.trees.add(hidden) if hidden else None
+        self.shelf.borrowed.update(real(self.folder / native(entry.path)) for entry in hidden)
         self._checks()
         steps = self.top / "setup" / "data"
         draft.setup = tuple(self._step(item, steps / i, hidden) for i, item in enumerate(self.toml.setup.data))

@@ -33,8 +33,8 @@ class Shelf:
         self.answers = {real(path) for path in (manifest, *(root / name for name in (*MANIFESTS, EVALS_FILE))) if path}
         """Files and folders that say how tasks are graded."""
         self.fixtures: set[Path] = set()
-        self.inputs: set[Path] = set()
-        """The input files of `evals.json` cases."""
+        self.borrowed: set[Path] = set()
+        """Input files, and what validators link to. These may be the Skill's own files too."""
         self._snapshots: dict[Path, str] = {}
 
     def package_of(self, path: Path) -> Path | None:

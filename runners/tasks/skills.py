@@ -1,5 +1,6 @@
 """The Skill as an agent gets it: without its answers, secrets or logs."""
 
+import codecs
 import functools
 import os
 import re
@@ -19,6 +20,8 @@ from runners.tasks.spec import InstalledSkill, SkillSpec
 from runners.trees import Entry, native
 
 FOLDER_NAME_RULE = 'It becomes a folder\'s name, so it needs no "/" and cannot start with "." or "-".'
+OWN_FOLDERS = ("scripts", "references", "assets")
+"""Where the Agent Skills specification puts a Skill's own files."""
 _MANIFEST_KIND = re.compile(r"""^["']?kind["']?: *["']?SkillEvalManifest""", re.MULTILINE)
 _TASK_PATH = re.compile(r"""\b(?:workspace|source): +(?:"([^"\0]+)"|'([^']+)'|([^\s,}#]+(?: [^\s,}#]+)*))""")
 
@@ -51,7 +54,9 @@ def _load(root: Path, name: str | None, shelf: Shelf, whole: bool, folder: str =
     if file.failed:
         return None
     with path.open("rb") as raw:
-        declared = declared_name(file, raw.read(8))
+        start = raw.read(8)
+    declared = declared_name(file, start)
+    text = "\ufeff" * start.startswith(codecs.BOM_UTF8) + file.node  # whether that matters is for each adapter to say
     name = name or (declared if declared and is_folder_name(declared) else root.name)
     if not is_folder_name(name):
         file.error(f"gives the Skill no usable name. {FOLDER_NAME_RULE} Set its name, or pass --skill-name.")
@@ -66,7 +71,7 @@ def _load(root: Path, name: str | None, shelf: Shelf, whole: bool, folder: str =
     package = _snapshot(root, shelf, place, _below(root, lambda i: i in secrets or _is_private(i))) if whole else None
     if place.failed:
         return None
-    return InstalledSkill(name, tree, file.node, declared, folder or root.name, package)
+    return InstalledSkill(name, tree, text, declared, folder or root.name, package)
 
 
 def _withheld(root: Path, file: Place, shelf: Shelf) -> set[Path]:
@@ -78,9 +83,10 @@ def _withheld(root: Path, file: Place, shelf: Shelf) -> set[Path]:
     for fixture in sorted(shelf.fixtures):
         if mentioned(fixture) and re.search(rf"(?<![\w/-]){re.escape(str(fixture.relative_to(root)))}/", file.node):
             file.warn(f"mentions {fixture.relative_to(root)}/, which is a task's fixture and so is not installed.")
-    inputs = {path for path in shelf.inputs if not mentioned(path)}  # the rest are the Skill's own assets too
+    own = {root / name for name in OWN_FOLDERS}
+    borrowed = {path for path in shelf.borrowed if not mentioned(path) and own.isdisjoint((path, *path.parents))}
     linked = _linked(root, lambda item: _is_private(item) or item.name == "evals")
-    return shelf.answers | shelf.fixtures | shelf.outputs | inputs | linked | _other_fixtures(root) | {root / "evals"}
+    return shelf.answers | shelf.fixtures | shelf.outputs | borrowed | linked | _other_fixtures(root) | {root / "evals"}
 
 
 def _linked(root: Path, wanted: Callable[[Path], bool]) -> set[Path]:

@@ -24,11 +24,14 @@ class Gatherer:
         self._shelf, self._has_profile, self._triggers = shelf, has_profile, TriggerTests()
 
     def from_manifest(self, evaluation: Evaluation, place: Place, origin: Origin = "inline") -> None:
-        for index, task in enumerate(evaluation.tasks):
-            at = place / "tasks" / index
+        tasks = [(task, place / "tasks" / index) for index, task in enumerate(evaluation.tasks)]
+        # Sourced tasks are read first, so that every workspace is checked against all their answers.
+        sourced = {
+            at: self._sourced(task, at) for task, at in tasks if isinstance(at.node, dict) and "source" in at.node
+        }
+        for task, at in tasks:
             gates = read_gates(task.quality_gates, at / "qualityGates")
-            sourced = isinstance(at.node, dict) and "source" in at.node
-            for draft in self._sourced(task, at) if sourced else [self._inline(task, at, origin)]:
+            for draft in sourced[at] if at in sourced else [self._inline(task, at, origin)]:
                 draft.gates, draft.timeout = gates, task.timeout or draft.timeout
                 self.drafts.append(draft)
         for index, name in enumerate(evaluation.recommended_tasks):
