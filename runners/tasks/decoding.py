@@ -56,6 +56,8 @@ def entries(place: Place) -> dict[str, Any]:
 
 
 def _decode(place: Place, kind: Any, extra: dict[str, Any]) -> Any:
+    if _is_huge(place):
+        return _blank(kind)
     if type(kind) is types.Metadata:
         return _decode(place, kind.type, kind.extra or {})
     if type(kind) is types.AnyType:
@@ -163,9 +165,18 @@ def _anything(place: Place, extra: dict[str, Any]) -> Any:
             place.error(f"is ambiguous: YAML readers disagree on {node}. Write {quote(node)} for the text, or else "
                         "true, false or a plain number.")  # fmt: skip
         return node.resolved()
+    if _is_huge(place):
+        return None
     if node is None or isinstance(node, int) or (isinstance(node, float) and math.isfinite(node)):
         return node
     return _decode(place, types.StrType(), {}) if isinstance(node, str) else str(node)
+
+
+def _is_huge(place: Place) -> bool:
+    """TOML can hold an integer that is too long for Python to print."""
+    if huge := type(place.node) is int and place.node.bit_length() > 1000:
+        place.error("is too large a number. If it is text, put quotes around it.")
+    return huge
 
 
 def _key(place: Place, key: str) -> str:

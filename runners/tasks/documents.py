@@ -32,7 +32,7 @@ def parse_yaml(text: str, source: Source) -> Place:
     try:
         document = Document(text)
     except YamlError as error:
-        return _failed(source, str(error), error.line)
+        return _failed(source, str(error) + _pasted(text), error.line)
     top = Place(source, (), document.data, 1)
     for line, value in document.cut_short:
         top.warn(f"has a comment after {quote(value)}. If the # is part of the text, put quotes around it.", line)
@@ -41,10 +41,12 @@ def parse_yaml(text: str, source: Source) -> Place:
 
 def parse_json(text: str, source: Source) -> Place:
     try:
-        data = json.loads(text, object_pairs_hook=_table, parse_int=lambda digits: int(digits[:100]))
+        data = json.loads(text, object_pairs_hook=_table)
     except json.JSONDecodeError as error:
-        advice = "JSON needs double quotes, and allows no comment and no comma before a closing bracket."
-        return _failed(source, f"is not valid JSON: {error.msg} at column {error.colno}. {advice}", error.lineno)
+        advice = _pasted(text) or " JSON needs double quotes, and allows no comment and no trailing comma."
+        return _failed(source, f"is not valid JSON: {error.msg} at column {error.colno}.{advice}", error.lineno)
+    except ValueError:
+        return _failed(source, "has a number with thousands of digits. Put quotes around it.")
     except RecursionError:
         return _failed(source, _TOO_DEEP)
     lined = functools.cache(lambda: parse_yaml(text, Source(Findings(), None)))  # JSON is YAML, which keeps lines
@@ -59,7 +61,7 @@ def parse_toml(text: str, source: Source) -> Place:
         data = tomllib.loads(text)
     except ValueError as error:
         line = re.search(r"at line (\d+)", str(error))
-        return _failed(source, f"is not valid TOML: {error}.", int(line[1]) if line else None)
+        return _failed(source, f"is not valid TOML: {error}.{_pasted(text)}", int(line[1]) if line else None)
     except RecursionError:
         return _failed(source, _TOO_DEEP)
     lines = functools.cache(lambda: _toml_lines(text))
@@ -73,6 +75,15 @@ def _failed(source: Source, predicate: str, line: int | None = None) -> Place:
     top = source.top()
     top.error(predicate, line)
     return top
+
+
+def _pasted(text: str) -> str:
+    """A sentence on what copying from a page or a chat left in a file that does not parse."""
+    if text.lstrip().startswith("```"):
+        return " Remove the ``` lines around it."
+    if space := re.search(r"(?:^ *|[:=])\xa0|\xa0=", text, re.MULTILINE):
+        return f" Line {text.count(chr(10), 0, space.start()) + 1} has a no-break space. Use plain spaces."
+    return ""
 
 
 def _table(pairs: list[tuple[str, Any]]) -> Table:

@@ -39,8 +39,8 @@ def usual_files(root: Path) -> list[Path]:
     return [evals] * (evals.name in names) + [evals.parent / name for name in names if _TRIGGER_FILE.fullmatch(name)]
 
 
-def load_evals(file: Path, shelf: Shelf, triggers: TriggerTests, prefix: str | None = None) -> list[Draft]:
-    """The tasks of one file. `prefix` goes before the names of its cases."""
+def load_evals(file: Path, shelf: Shelf, triggers: TriggerTests, prefix: str | None, *, named: bool) -> list[Draft]:
+    """The tasks of one file. `prefix` goes before the names of its cases. A file that was `named` must have some."""
     top = open_file(file, shelf.findings, parse_json)
     drafts: list[Draft] = []
     for place in _cases(top):
@@ -53,6 +53,8 @@ def load_evals(file: Path, shelf: Shelf, triggers: TriggerTests, prefix: str | N
         else:
             drafts.append(_case(place, prefix))
             place_inputs(drafts[-1], _items(place, FILE_KEYS), file.parent, shelf)
+    if named and not drafts and not top.failed:
+        top.error("gives no task of its own. Add a case, or remove it from evaluation.tasks.")
     return drafts
 
 
@@ -142,7 +144,7 @@ def _as_text(place: Place) -> str:
 
 def _name(place: Place, prompt: str) -> tuple[str, Place]:
     for at in _given(place, ("name", "eval_name", "id")):
-        text = _as_text(at)
+        text = _as_text(at).removesuffix(".0" * isinstance(at.node, float))
         text = text if re.fullmatch(TASK_NAME, text) and len(text) < 90 else slug(text)
         return (f"eval-{text}" if text.isdigit() else text), at
     return (f"eval-{slug(prompt)}" if prompt else place.field), place

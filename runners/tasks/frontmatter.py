@@ -23,6 +23,9 @@ def declared_name(file: Place, first_line: bytes) -> str | None:
             file.error("has no frontmatter. Start it with ---, then name: and description:, then --- again.", 1)
         return None
     _check_first_line(file, first_line)
+    if space := re.search(r"^[\w-]+:\xa0", block[1], re.MULTILINE):
+        line = block[1].count("\n", 0, space.start()) + 2
+        file.warn("has a no-break space after a colon, which hides the field. Use a plain space.", line)
     fields = _fields(block[1], file)
     top = Place(file.source, (), fields, 1)
     texts = {key: value.strip() for key, value in fields.items() if isinstance(value, str) and not Plain.is_null(value)}
@@ -35,11 +38,12 @@ def declared_name(file: Place, first_line: bytes) -> str | None:
 
 def _check_first_line(file: Place, line: bytes) -> None:
     if line.startswith(b"\xef\xbb\xbf"):
-        file.warn("starts with a byte order mark, so Codex and Qoder cannot load it. Save it as UTF-8 without BOM.", 1)
+        effect = "Codex skips it and Qoder misses its description"
+        file.warn(f"starts with a byte order mark, so {effect}. Save it as UTF-8 without BOM.", 1)
     elif re.match(rb"---\r(?!\n)", line):
         file.warn("has lines that end in CR alone, so Codex cannot load it. Save it with LF or CRLF.", 1)
     elif re.match(rb"---[ \t]", line):
-        file.warn("has a space after its first ---, so Qoder cannot load it. Remove the space.", 1)
+        file.warn("has a space after its first ---, so Qoder misses its description. Remove the space.", 1)
 
 
 def _fields(block: str, file: Place) -> Table:

@@ -5,7 +5,7 @@ import re
 from recorder.events import Origin
 from runners.tasks import spec
 from runners.tasks.drafts import Draft
-from runners.tasks.jsonpath import compile_path
+from runners.tasks.jsonpath import check_path
 from runners.tasks.manifest import Expect, Response, Task
 from runners.tasks.names import check_id
 from runners.tasks.paths import inner_path
@@ -83,7 +83,7 @@ def _json_checks(draft: Draft, expect: Expect, place: Place) -> None:
         at = place / index
         file = _one_file(item.file, at / "file")
         try:
-            compile_path(item.path)
+            check_path(item.path)
         except ValueError as error:
             (at / "path").error(f"is not a JSON path: {quote(item.path)}: {error}.")
         name = check_id("json", file, item.path)

@@ -1,12 +1,20 @@
 """JSON paths, with jsonpath-ng's filters."""
 
 import functools
+import re
 import threading
 from typing import Any
 
 MAX_PATH_CHARS = 1000
 
+_SIMPLE = re.compile(r"\$(\.(?!true|false|null|where)[a-z_]\w*|\[[0-9]{1,9}\]){0,20}", re.ASCII | re.IGNORECASE)
 _parsing = threading.Lock()
+
+
+def check_path(text: str) -> None:
+    """Raise what `compile_path` would. The parser is slow to load and to run, so plain paths go without it."""
+    if len(text) > MAX_PATH_CHARS or not _SIMPLE.fullmatch(text):
+        compile_path(text)
 
 
 @functools.cache

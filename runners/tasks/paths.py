@@ -36,24 +36,24 @@ class Shelf:
         self.borrowed: set[Path] = set()
         """Input files, and what validators link to. These may be the Skill's own files too."""
         self._snapshots: dict[Path, str] = {}
+        self._found: dict[str, Path] = {}
 
     def package_of(self, path: Path) -> Path | None:
         """The Skill's folder, or that of a manifest kept outside it: whichever holds the path."""
         return next((folder for folder in (self.root, self.folder) if path.is_relative_to(folder)), None)
 
-    def candidates(self, text: str, *bases: Path) -> list[Path]:
-        """The real paths that exist for `text`."""
-        paths = dict.fromkeys(real(base / text) for base in bases or (self.root, self.folder))
-        return [path for path in paths if os.path.exists(path)]
-
     def find(self, text: str, place: Place) -> Path | None:
         """The real path that `text` names, from the Skill's folder or the manifest's."""
+        if text in self._found:
+            return self._found[text]
         inside = self.find_all(text, place, self.root, self.folder)
-        if len(inside) > 1:
+        if len(inside) == 1:
+            self._found[text] = inside[0]
+        elif inside:
             first, second = (quote(self.findings.show(path)) for path in inside)
             ways = quote(os.path.relpath(inside[0], self.folder)), quote(os.path.relpath(inside[1], self.root))
             place.error(f"is ambiguous: both {first} and {second} exist. Write {ways[0]} or {ways[1]}, or rename one.")
-        return inside[0] if len(inside) == 1 else None
+        return self._found.get(text)
 
     def find_all(self, text: str, place: Place, *bases: Path) -> list[Path]:
         """What `text` names in the package, from each of `bases`. Nothing is an error."""
@@ -62,7 +62,7 @@ class Shelf:
         if os.path.isabs(text):
             place.error(f"must be a relative path, not {quote(text)}. Keep the files in the Skill's folder.")
             return []
-        found = self.candidates(text, *bases)
+        found = [path for path in dict.fromkeys(real(base / text) for base in bases) if os.path.exists(path)]
         inside = [path for path in found if self.package_of(path)]
         if found and not inside:
             place.error(f"leads to {found[0]}, outside the Skill's folder. Copy the files into it.")
@@ -83,10 +83,11 @@ class Shelf:
 
     def for_agent(self, source: Path, path: str, place: Place, package: Path | None = None) -> list[Entry]:
         """Like `take`, for starting files: they must give away neither the answers nor the Skill."""
-        secrets = self.answers | {real(self.root / SKILL_FILE)}
+        skill_file, inside = real(self.root / SKILL_FILE), f"{source}/"
 
         def leave_out(item: Path) -> bool:
-            if item in secrets or (not item.is_relative_to(source) and not self.answers.isdisjoint(item.parents)):
+            reached = (item,) if str(item).startswith(inside) else (item, *item.parents)
+            if item == skill_file or not self.answers.isdisjoint(reached):
                 raise Refusal(
                     f"it holds {self.findings.show(item)}, which would show the agent the checks or the Skill. "
                     "Give the starting files a folder of their own."

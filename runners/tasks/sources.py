@@ -42,7 +42,7 @@ class Gatherer:
                 self.drafts += self._triggers.add(query, key == "should", place / "triggers" / key / index)
 
     def from_evals(self, file: Path) -> None:
-        self.drafts += self._evals(file, None)
+        self.drafts += self._evals(file, None, named=False)
 
     def bundled(self, name: str, place: Place) -> None:
         if name in catalogue.BUNDLED_TASKS:
@@ -98,18 +98,16 @@ class Gatherer:
         return [Draft(name=name, origin="source", place=place, name_place=place / "name", validator_metrics=None)]
 
     def _sourced_evals(self, file: Path, task: Task, place: Place) -> list[Draft]:
-        drafts = self._evals(file, task.name)
+        drafts = self._evals(file, task.name, named=True)
         for draft in drafts:
             draft.parts.append(place)
-        if not drafts:
-            (place / "source").error(f"gives no task: {quote(str(task.source))} has no case that can be used.")
         return drafts
 
-    def _evals(self, file: Path, prefix: str | None) -> list[Draft]:
+    def _evals(self, file: Path, prefix: str | None, *, named: bool) -> list[Draft]:
         from runners.tasks.evals import load_evals
 
         self._shelf.answers.add(file)
-        return load_evals(file, self._shelf, self._triggers, prefix)
+        return load_evals(file, self._shelf, self._triggers, prefix, named=named)
 
     def _package(self, folder: Path, place: Place, origin: Origin, name: str | None) -> Draft:
         from runners.tasks.packages import load_package

@@ -18,7 +18,6 @@ _TEXT_TAGS = ("!", "tag:yaml.org,2002:str")
 _GLUED_COMMENT = re.compile(r" #[^\s#]")
 _HINTS = (
     (r"^ *\t", "Indent with spaces, not tabs."),
-    (r"^ *\xa0", "The line is indented with no-break spaces. Use plain spaces."),
     (r'"[^"]*\\', "In double quotes a backslash starts an escape. Use single quotes."),
     (r"[\[,:-] *[*&@`%#]", "Put quotes around text that starts with a character such as * or #."),
     (r"[\[{].*\$[^\s,]*\[", "Between { } or [ ], put quotes around a path that has brackets."),

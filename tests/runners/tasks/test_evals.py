@@ -14,7 +14,7 @@ def load(skill, data):
     [
         {"skill_name": "notes", "evals": [{"id": 1, "prompt": "Go", "files": [], "expectations": ["Good"]}]},
         {"evals": [{"id": 1, "prompt": "Go", "expected_output": "Other", "assertions": ["Good"]}]},
-        [{"id": 1, "task": "Go", "trap": "x", "assertions": [{"id": "a", "text": "Good"}]}],
+        [{"id": 1.0, "task": "Go", "trap": "x", "assertions": [{"id": "a", "text": "Good"}]}],
         [{"id": "1", "prompt": "Go", "assertions": [{"text": "Good", "type": "quality"}]}],
         [{"id": 1, "prompt": "Go", "expected_output": "Good", "assertions": []}],
         {"cases": [{"id": 1, "question": "Go", "ground_truth": "Good"}]},
@@ -88,6 +88,12 @@ def test_source_can_name_the_file_and_prefix_its_cases(skill):
         4,
         ["SKILL.md"],
     )
+
+
+@pytest.mark.parametrize(("text", "message"), [("[]", "gives no task"), ("[,]", "not valid JSON")])
+def test_a_named_file_with_no_case_gets_one_error(skill, text, message):
+    skill.write("cases.json", text)
+    assert message in skill.error(skill.compile("evaluation: {tasks: [source: cases.json]}"))
 
 
 def test_trigger_lists_are_read_in_and_beside_the_file(skill):

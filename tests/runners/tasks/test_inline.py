@@ -1,7 +1,9 @@
 import msgspec
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from runners.tasks.jsonpath import compile_path
+from runners.tasks.jsonpath import check_path, compile_path
 from runners.tasks.outline import outline
 from runners.tasks.spec import TaskSpec
 
@@ -137,6 +139,18 @@ def test_equals_keeps_its_json_type(skill, typed, value):
 def test_json_paths_take_a_root_index_and_filters():
     assert [match.value for match in compile_path("$[0]").find([7])] == [7]
     assert [match.value for match in compile_path("$[?(@.a > 1)].a").find([{"a": 1}, {"a": 2}])] == [2]
+
+
+@given(st.lists(st.sampled_from([".", ".a", ".where", ".True", ".null", "not", "_", "1", "[0]", "[01]"]), max_size=5))
+def test_the_quick_check_of_a_path_agrees_with_the_parser(steps):
+    def accepts(function):
+        try:
+            function("$" + "".join(steps))
+        except ValueError:
+            return False
+        return True
+
+    assert accepts(check_path) == accepts(compile_path)
 
 
 def test_a_repeated_command_runs_twice_and_another_repeat_once(skill):

@@ -32,7 +32,14 @@ args = {n = 1}
 
 
 def test_a_full_package_compiles(skill):
-    for path in "environment/Dockerfile environment/a validation/deep/more.js data/a.csv data/key load.py".split():
+    for path in [
+        "environment/Dockerfile",
+        "environment/a",
+        "validation/deep/more.js",
+        "data/a.csv",
+        "data/key",
+        "load.py",
+    ]:
         skill.write(f"tasks/pack/{path}")
     suite = skill.package(FULL, "Greet {who} {{kindly}} in {run_id}.")
     task = skill.task(suite)
@@ -90,6 +97,7 @@ def test_declaring_metrics_changes_no_hash_and_editing_a_validator_only_the_rule
         ('[[setup.data]]\nhandler = "upload"\npattern = "*"', "path of a script"),
         ('[[setup.data]]\npattern = "*.no"\nhandler = "validation/check.py"', "matches no file"),
         ("[metadata]\nname = ", "not valid TOML"),
+        pytest.param("[metrics]\nnames = 0x" + "f" * 5000, "too large a number", id="huge"),
     ],
 )
 def test_a_bad_package_is_refused_with_its_line(skill, toml, message):

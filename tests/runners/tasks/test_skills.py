@@ -80,7 +80,8 @@ def test_crlf_reads_like_a_clean_file(skill):
     [
         ("\ufeff---\nname: notes\ndescription: A\n---\n", "byte order mark"),
         ("---\rname: notes\rdescription: A\r---\r", "CR alone"),
-        ("--- \nname: notes\ndescription: A\n---\n", "Qoder cannot load"),
+        ("--- \nname: notes\ndescription: A\n---\n", "Qoder misses"),
+        ("---\nname: notes\ndescription:\xa0A\n---\n", "no-break space"),
         ("---\nname: notes\ndescription: Use when: asked\n---\n", "Put quotes"),
         ("---\nname: notes\n---\n", "description is missing"),
         ("---\nname: notes\nname: notes\ndescription: A\n---\n", "given twice"),

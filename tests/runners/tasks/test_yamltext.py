@@ -80,6 +80,8 @@ def test_text_that_became_a_comment_is_pointed_out(skill):
         ("a: {path: $.a[0]}", "path that has brackets"),
         ('a: "\\d"', "single quotes"),
         ("a:\n\tb: 1", "not tabs"),
+        ("```yaml\na: 1\n```", "Remove the ```"),
+        ("a:\xa01\nb: 2", "Line 1 has a no-break space"),
         ("a: {{x}}", "where a key belongs"),
         ("a: 1\n---\nb: 2", "more than one"),
         ("é: 1\nb: \x07", ":2: the file holds a control character"),
