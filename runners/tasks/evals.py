@@ -16,7 +16,7 @@ from runners.tasks.inputs import place_inputs
 from runners.tasks.locate import EVALS_FILE
 from runners.tasks.names import TASK_NAME, check_id, slug
 from runners.tasks.paths import Shelf
-from runners.tasks.problems import Place, nearest, quote
+from runners.tasks.problems import Place, nearest, printable, quote
 from runners.tasks.triggers import TriggerTests
 
 LIST_KEYS = ("evals", "cases", "tests", "test_cases")
@@ -116,7 +116,7 @@ def _case(place: Place, prefix: str | None) -> Draft:
         prompt=(prompt,),
     )
     place.own(draft.name)
-    extras = {key: value_at(place / key) for key in place.node if key not in _KNOWN_KEYS}
+    extras = {printable(key): value_at(place / key) for key in place.node if key not in _KNOWN_KEYS}
     for key in extras:
         if match := nearest(key, set(_KNOWN_KEYS) - place.node.keys(), cutoff=0.85):
             (place / key).error(f"is not read. Did you mean {quote(match)}?")

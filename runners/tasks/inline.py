@@ -62,7 +62,7 @@ def _file_checks(draft: Draft, expect: Expect, place: Place) -> None:
         for index, text in enumerate(getattr(expect, key)):
             at = place / key / index
             pattern = inner_path(text, at)
-            if key == "absent" and check_id("files", pattern) in draft.checks:
+            if key == "absent" and not expect.commands and check_id("files", pattern) in draft.checks:
                 at.error(f"contradicts files, which needs {quote(pattern)} to exist. Keep one.")
             draft.add(kind(id=check_id(key, pattern), field=at.field, pattern=pattern), at)
     for name, texts in expect.contains.items():
@@ -85,7 +85,8 @@ def _json_checks(draft: Draft, expect: Expect, place: Place) -> None:
         try:
             check_path(item.path)
         except ValueError as error:
-            (at / "path").error(f"is not a JSON path: {quote(item.path)}: {error}.")
+            advice = "Write a key that is not a plain ASCII word as $['the key']."
+            (at / "path").error(f"is not a JSON path: {quote(item.path)}: {error}. {advice}")
         name = check_id("json", file, item.path)
         draft.add(spec.JsonEquals(id=name, field=at.field, file=file, path=item.path, equals=item.equals), at)
 

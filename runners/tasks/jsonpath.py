@@ -35,4 +35,4 @@ def compile_path(text: str) -> Any:
         try:
             return _parser().parse(text)
         except Exception as error:  # its named operators raise classes of their own, and re.error
-            raise ValueError(str(error).rstrip("!")) from error
+            raise ValueError(str(error).rstrip("! ")) from error

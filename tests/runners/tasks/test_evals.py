@@ -96,6 +96,11 @@ def test_a_named_file_with_no_case_gets_one_error(skill, text, message):
     assert message in skill.error(skill.compile("evaluation: {tasks: [source: cases.json]}"))
 
 
+def test_other_keys_become_labels_that_can_be_saved(skill):
+    task = skill.task(load(skill, [{"prompt": "Go", "assertions": ["a"], "trap": [1], "\ud800": 2}]))
+    assert task.labels == {"trap": [1], "\\ud800": 2}
+
+
 def test_trigger_lists_are_read_in_and_beside_the_file(skill):
     skill.write("evals/trigger_evals.json", [{"query": "Fix my CSS", "should_trigger": False}])
     skill.write("evals/trigger_results.json", "not read")

@@ -104,6 +104,7 @@ def test_all_errors_come_at_once_and_good_tasks_still_compile(skill):
         ("expect:\n  contains:\n    a:\n      - # Release", "put quotes"),
         ("expect:\n  contains:\n    a:\n      - Status: done", "Put quotes"),
         ("expect: {json: [{file: a, path: status, equals: 1}]}", 'starts with "$"'),
+        ("expect: {json: [{file: a, path: $.名字, equals: 1}]}", "$['the key']"),
         ("expect: {json: [{file: a, path: $}]}", "equals is required"),
         ("expect: {json: [{file: a, path: $, equal: 1}]}", 'Did you mean "equals"?'),
         ("expect: {json: [{file: a, path: $, equals: no}]}", "ambiguous"),
@@ -151,6 +152,10 @@ def test_the_quick_check_of_a_path_agrees_with_the_parser(steps):
         return True
 
     assert accepts(check_path) == accepts(compile_path)
+
+
+def test_a_file_can_be_absent_at_first_and_then_made_by_a_command(skill):
+    assert len(skill.task(skill.inline("expect: {absent: [a], commands: [run: make], files: [a]}")).rules.checks) == 3
 
 
 def test_a_repeated_command_runs_twice_and_another_repeat_once(skill):
