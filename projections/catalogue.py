@@ -68,7 +68,7 @@ DIMENSIONS = {
         "review_readiness",
     ),
 }
-_PLACEHOLDER = re.compile(r"\{[^{}]*\}")
+_PLACEHOLDER = re.compile(r"\{[A-Za-z_]\w*\}")
 
 
 def describe(name: str) -> Metric | None:

@@ -1,0 +1,29 @@
+-- One row per planned task and treatment: `n` trials were scored, and the means are over those.
+CREATE TABLE _cells AS
+WITH scored AS (
+    SELECT
+        run_id, task, treatment,
+        count(*) AS n,
+        count_if(outcome = 'passed')::BIGINT AS passed,
+        count_if(skill_invoked IS true)::BIGINT AS invoked,
+        count(fair_pass) AS fair_n,
+        count_if(fair_pass IS true)::BIGINT AS fair_passed,
+        _whole(duration_s, _total(duration_s) / count(*)) AS duration_s,
+        _whole(tool_calls, avg(tool_calls)) AS tool_calls,
+        _whole(input_tokens, avg(input_tokens)) AS input_tokens,
+        _whole(cache_read_tokens, avg(cache_read_tokens)) AS cache_read_tokens,
+        _whole(cache_write_tokens, avg(cache_write_tokens)) AS cache_write_tokens,
+        _whole(output_tokens, avg(output_tokens)) AS output_tokens,
+        _whole(cost_usd, _total(cost_usd) / count(*)) AS cost_usd
+    FROM _scored
+    GROUP BY run_id, task, treatment
+), broken AS (
+    SELECT run_id, task, treatment, count(*) AS errors FROM trials WHERE outcome = 'error' GROUP BY ALL
+)
+SELECT
+    * REPLACE (coalesce(n, 0) AS n, coalesce(passed, 0) AS passed, coalesce(errors, 0) AS errors),
+    coalesce(n - passed, 0) AS failed,
+    planned - coalesce(n, 0) - coalesce(errors, 0) AS missing
+FROM (SELECT run_id, task, unnest(treatments) AS treatment, count AS planned, should_trigger, checks FROM _plan)
+LEFT JOIN scored USING (run_id, task, treatment)
+LEFT JOIN broken USING (run_id, task, treatment);

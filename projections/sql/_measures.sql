@@ -1,0 +1,66 @@
+-- The metrics of each task that have no interval. `n` is how many of its trials were scored.
+CREATE TABLE _measures AS
+WITH all_of AS (
+    -- C(c,k) / C(n,k) is the product of (c - i) / (n - i) for i below k, which cannot overflow. Most tasks share
+    -- their counts with others, so each pair of counts is worked out once.
+    SELECT
+        planned, n, passed, k,
+        CASE WHEN k <= n THEN product(greatest(passed - k + 1, 0) / greatest(n - k + 1, 1)) OVER draws END AS all_pass,
+        CASE WHEN k <= n THEN product(greatest(failed - k + 1, 0) / greatest(n - k + 1, 1)) OVER draws END AS all_fail
+    FROM (SELECT *, unnest(range(1, planned + 1)) AS k FROM (SELECT DISTINCT planned, n, passed, failed FROM _cells))
+    WINDOW draws AS (PARTITION BY planned, n, passed ORDER BY k)
+), check_passes AS (
+    SELECT run_id, task, treatment, name, count(*) AS passes
+    FROM _graded
+    WHERE kind = 'check.finished' AND scored AND status = 'passed'
+    GROUP BY ALL
+), weighted AS (
+    SELECT run_id, task, treatment, _total(score * weight) / _total(weight) AS score
+    FROM scores
+    GROUP BY run_id, task, treatment, rep
+)
+SELECT
+    run_id, task, treatment,
+    unnest([
+        'trials', 'passed', 'failed', 'errors', 'missing', 'duration_s', 'tool_calls', 'input_tokens',
+        'cache_read_tokens', 'cache_write_tokens', 'output_tokens', 'cost_usd'
+    ]) AS metric,
+    unnest([
+        planned, passed, failed, errors, missing, duration_s, tool_calls, input_tokens,
+        cache_read_tokens, cache_write_tokens, output_tokens, cost_usd
+    ]) AS value
+FROM _cells
+UNION ALL
+SELECT run_id, task, treatment, 'instability_gap', passed / nullif(n, 0) - (passed = n)::INTEGER
+FROM _cells
+WHERE should_trigger IS NULL
+UNION ALL
+SELECT run_id, task, treatment, unnest(['pass@' || k, 'pass^' || k]), unnest([1 - all_fail, all_pass])
+FROM _cells
+JOIN all_of USING (planned, n, passed)
+WHERE should_trigger IS NULL
+UNION ALL
+-- A subject that ran out of time was not checked, and so passed no check.
+SELECT
+    run_id, task, treatment, 'check.' || name,
+    CASE WHEN treatment = 'DYNAMIC_SKILL' OR NOT needs_skill THEN coalesce(passes, 0) / nullif(n, 0) END
+FROM (SELECT *, planned_check.id AS name, planned_check.needs_skill FROM (SELECT *, unnest(checks) AS planned_check FROM _cells))
+LEFT JOIN check_passes USING (run_id, task, treatment, name)
+UNION ALL
+SELECT run_id, task, treatment, 'weighted_score', _total(score) / count(*) FROM weighted GROUP BY ALL
+UNION ALL
+SELECT run_id, task, treatment, 'rubric.' || dimension, _total(score) / count(*) FROM scores GROUP BY ALL
+UNION ALL
+SELECT run_id, task, treatment, 'judge.' || name, _total(value) / count(value)
+FROM _graded
+WHERE kind = 'criterion.judged' AND scored AND status <> 'skipped'
+GROUP BY ALL
+UNION ALL
+-- A validator's numbers can be of any size, so they are put in order and not in decimals.
+SELECT run_id, task, treatment, 'validator.' || name, try(list_avg(numbers))
+FROM (
+    SELECT run_id, task, treatment, name, list_sort(list(value)) AS numbers
+    FROM _graded
+    WHERE kind = 'metric.reported' AND scored
+    GROUP BY ALL
+);

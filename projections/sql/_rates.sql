@@ -1,0 +1,45 @@
+-- Rates with 95% intervals, for each task and (`task` is NULL) as the mean over a run's tasks.
+--
+-- This is Wilson's interval on an effective number of trials, with the design effect that _difference.sql explains.
+-- For one task, or one repeat, it is Wilson's interval as it stands.
+CREATE TABLE _rates AS
+WITH strata AS (
+    SELECT
+        run_id, unnest([task, NULL]) AS task, treatment, metric, n,
+        CASE metric WHEN 'pass@1' THEN passed ELSE invoked END / nullif(n, 0) AS p
+    FROM _cells, (VALUES ('pass@1'), ('skill_invocation_rate')) AS t(metric)
+    WHERE should_trigger IS NULL
+    UNION ALL
+    SELECT run_id, task, treatment, 'skill_invocation_rate', n, invoked / nullif(n, 0)
+    FROM _cells
+    WHERE should_trigger IS NOT NULL
+    UNION ALL
+    SELECT run_id, NULL, treatment, 'trigger_recall', n, invoked / nullif(n, 0) FROM _cells WHERE should_trigger
+    UNION ALL
+    SELECT
+        run_id, NULL, treatment, 'trigger_precision', nullif(sum(invoked), 0) AS fired,
+        sum(invoked * should_trigger::INTEGER) / fired
+    FROM _cells
+    WHERE should_trigger IS NOT NULL
+    GROUP BY run_id, treatment
+), pooled AS (
+    SELECT
+        run_id, task, treatment, metric,
+        _whole(p, round(_total(p) / count(*), 12)) AS value,
+        count(*) ^ 2 / _total(1 / nullif(n, 0)) AS size,
+        CASE WHEN min(n) > 1 THEN _total(p * (1 - p) / greatest(n - 1, 1)) / count(*) ^ 2 END AS within
+    FROM strata
+    GROUP BY run_id, task, treatment, metric
+), sized AS (
+    SELECT
+        *,
+        least(1, (size * size * within + 3) / (size * value * (1 - value) + 3)) AS effect,
+        1.959964 ^ 2 * effect / size AS pad,
+        sqrt(pad * value * (1 - value) + pad * pad / 4) AS margin
+    FROM pooled
+)
+SELECT
+    run_id, task, treatment, metric, value,
+    abs(round((value + pad / 2 - margin) / (1 + pad), 9)) AS low,
+    round((value + pad / 2 + margin) / (1 + pad), 9) AS high
+FROM sized;

@@ -1,0 +1,36 @@
+-- One row per trial with a fair verdict, and what its checks add up to.
+CREATE TABLE _scored AS
+WITH results AS (
+    SELECT
+        run_id, task, treatment, rep, status, needs_skill, parent, name, found,
+        -- A validator's own checks stand in for it. Checks on the Skill itself say nothing about the work.
+        status <> 'skipped'
+            AND NOT (lead(parent, 1, '') OVER family = name AND parent IS NULL)
+            AND (NOT needs_skill OR starts_with(name, 'validator:')) AS is_work
+    FROM _graded
+    WHERE kind = 'check.finished'
+    WINDOW family AS (PARTITION BY run_id, task, treatment, rep, coalesce(parent, name) ORDER BY parent NULLS FIRST)
+), tallies AS (
+    SELECT
+        run_id, task, treatment, rep,
+        avg(CASE WHEN is_work THEN (status = 'passed')::INTEGER END) AS completion,
+        bool_or(status = 'failed' AND contains(lower(name || found), 'constraint')) AS broke_constraint,
+        bool_or(status = 'failed' AND starts_with(name, 'skill:')) AS missed_skill,
+        bool_or(status = 'failed' AND parent IS NULL AND NOT needs_skill) AS failed_fair_check,
+        bool_and(status = 'passed' OR parent IS NOT NULL OR needs_skill) AS passed_fair_checks
+    FROM results
+    GROUP BY ALL
+)
+SELECT
+    trials.* EXCLUDE (reason), should_trigger, profile, max_turns, completion, broke_constraint, missed_skill,
+    -- Whether it passed on the checks that a baseline could pass too. NULL keeps it out of lift.
+    CASE
+        WHEN should_trigger IS NOT NULL OR list_count(checks) = list_sum([c.needs_skill::INTEGER FOR c IN checks]) THEN NULL
+        WHEN outcome = 'passed' THEN true
+        WHEN subject_status <> 'finished' OR coalesce(failed_fair_check, true) THEN false
+        WHEN passed_fair_checks THEN true
+    END AS fair_pass
+FROM trials
+JOIN _plan USING (run_id, task)
+LEFT JOIN tallies USING (run_id, task, treatment, rep)
+WHERE outcome IN ('passed', 'failed');

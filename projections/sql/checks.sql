@@ -1,0 +1,7 @@
+-- One row per check result of a trial. A validator has a row of its own, and is the `parent` of its checks.
+CREATE VIEW checks AS
+SELECT
+    run_id, task, treatment, rep, attempt,
+    name AS check_id, status, text AS message, expected, found, judged, needs_skill, parent, seq
+FROM _graded
+WHERE kind = 'check.finished';

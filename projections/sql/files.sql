@@ -1,0 +1,39 @@
+-- One row per file or link in a trial's final workspace, and per one that the subject deleted.
+CREATE VIEW files AS
+WITH entries AS NOT MATERIALIZED (
+    SELECT
+        *, name AS path, payload ->> 'type' AS type, (payload ->> 'mode')::INTEGER AS mode, payload ->> 'target' AS target
+    FROM events
+), saved AS (
+    SELECT run_id, task, treatment, rep, attempt, start_hash, inherited FROM trials WHERE subject_status IS NOT NULL
+), before AS (
+    SELECT DISTINCT run_id, ref AS start_hash, path, type, mode, size, digest, target
+    FROM entries
+    WHERE kind = 'file.listed' AND type <> 'dir'
+), after AS (
+    SELECT run_id, task, treatment, rep, attempt, saved.inherited, path, status, type, mode, size, digest, target
+    FROM entries
+    JOIN saved USING (run_id, task, treatment, rep, attempt)
+    WHERE kind = 'file.changed'
+), overlaid AS (
+    SELECT
+        run_id, task, treatment, rep, attempt, inherited, path,
+        CASE
+            WHEN after.status IS NULL THEN 'unchanged'
+            WHEN after.status = 'deleted' OR after.type = 'dir' THEN 'deleted'
+            WHEN start.type IS NULL THEN 'added'
+            ELSE 'modified'
+        END AS change,
+        CASE WHEN change IN ('added', 'modified') THEN after.type ELSE start.type END AS type,
+        CASE change WHEN 'unchanged' THEN start.mode WHEN 'deleted' THEN NULL ELSE after.mode END AS mode,
+        CASE change WHEN 'unchanged' THEN start.size WHEN 'deleted' THEN NULL ELSE after.size END AS size,
+        CASE change WHEN 'unchanged' THEN start.target WHEN 'deleted' THEN NULL ELSE after.target END AS target,
+        CASE change WHEN 'unchanged' THEN start.digest WHEN 'deleted' THEN NULL ELSE after.digest END AS digest,
+        start.digest AS start_digest
+    FROM (FROM saved JOIN before USING (run_id, start_hash)) AS start
+    FULL JOIN after USING (run_id, task, treatment, rep, attempt, inherited, path)
+    WHERE start.type IS NOT NULL OR after.type <> 'dir' AND after.status <> 'deleted'
+)
+SELECT overlaid.*, content, bytes
+FROM overlaid
+LEFT JOIN contents USING (run_id, digest);

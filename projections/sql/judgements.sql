@@ -1,0 +1,5 @@
+-- One row per criterion of a trial. Only the status `scored` has a score.
+CREATE VIEW judgements AS
+SELECT run_id, task, treatment, rep, attempt, name AS criterion, status, value AS score, text AS reason, seq
+FROM _graded
+WHERE kind = 'criterion.judged';

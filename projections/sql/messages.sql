@@ -1,0 +1,5 @@
+-- One row per message of any role. Within an attempt, (ts, seq) is their order.
+CREATE VIEW messages AS
+SELECT run_id, task, treatment, rep, attempt, role, turn, name AS author, text, inherited, ts, seq
+FROM events
+WHERE kind = 'message.sent';

@@ -1,0 +1,5 @@
+-- One row per line that an agent CLI printed.
+CREATE VIEW raw_lines AS
+SELECT run_id, task, treatment, rep, attempt, role, turn, name AS stream, text, inherited, ts, seq
+FROM events
+WHERE kind = 'line.printed';

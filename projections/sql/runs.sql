@@ -1,0 +1,31 @@
+-- One row per run. `_logs` has each run's digest, which is NULL until its log is sealed.
+CREATE TABLE runs AS
+WITH judged AS (
+    SELECT run_id, bool_or(verdict = 'incomplete') AS has_gaps, bool_or(verdict = 'failed') AS has_failures
+    FROM (SELECT run_id, verdict FROM tasks UNION ALL SELECT run_id, status FROM gates)
+    GROUP BY ALL
+)
+SELECT
+    run_id,
+    name AS skill,
+    payload ->> 'agent' AS agent,
+    ts AS started_at,
+    CASE
+        WHEN log_digest IS NULL OR has_gaps IS NOT false THEN 'incomplete'
+        WHEN has_failures THEN 'failed'
+        ELSE 'passed'
+    END AS verdict,
+    payload ->> 'parent_run_id' AS parent_run_id,
+    payload ->> 'skill_hash' AS skill_hash,
+    manifest_hash,
+    payload ->> 'cli_version' AS cli_version,
+    payload ->> '$.models.subject' AS model,
+    payload ->> 'judge_agent' AS judge_agent,
+    payload ->> 'sandbox' AS sandbox,
+    payload ->> 'task_source' AS task_source,
+    payload ->> 'tool_version' AS tool_version,
+    payload -> 'labels' AS labels,
+    log_digest
+FROM _logs
+LEFT JOIN (FROM _facts WHERE kind = 'run.started') USING (run_id)
+LEFT JOIN judged USING (run_id);

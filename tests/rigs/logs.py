@@ -1,0 +1,231 @@
+"""Synthetic runs, written through the real recorder.
+
+log = quick_run(tmp_path, {"notes": "PPF"}, baseline={"notes": "FFE"})
+
+with build_run(tmp_path) as run:
+    run.task("notes", count=2, checks=["files:NOTES.md", SKILL_CHECK])
+    run.gate("pass@1", min=0.5, task="notes")
+    run.trial("notes", 1, files={"NOTES.md": "# Release"})
+    run.trial("notes", 2, failing=["files:NOTES.md"])
+log = run.log
+"""
+
+import json
+from contextlib import contextmanager
+
+from msgspec.structs import replace
+
+from projections.catalogue import Shape, declares, known_metrics, suite_metrics
+from recorder import events as e
+from recorder.contents import Contents
+from recorder.hashes import hash_bytes
+from recorder.reading import open_run
+from recorder.writing import record
+
+SKILL, BASELINE = e.SKILL_TREATMENT, e.BASELINE_TREATMENT
+RUN_ID = "20270102-080000-a1b2c3"
+FILE_CHECK = "files:NOTES.md"
+SKILL_CHECK = e.PlannedCheck("skill:invoked", "the Skill is invoked", needs_skill=True)
+USAGE = {"input_tokens": 1200, "cache_read_tokens": 9000, "cache_write_tokens": 400, "output_tokens": 350}
+TOOLS = (("Bash", {"command": "git log --oneline"}, "a1b2c3d Fix the parser"),)
+
+
+def digest(text):
+    return hash_bytes(text.encode())
+
+
+def as_bytes(content):
+    return content.encode() if isinstance(content, str) else content
+
+
+class RunBuilder:
+    """Appends what the runner would. `add` takes any other event."""
+
+    def __init__(self, folder, stream, agent, judge):
+        self.folder, self.stream, self.agent, self.judge = folder, stream, agent, judge
+        self.root = e.Scope(manifest_hash=digest("manifest"))
+        self.contents = Contents(stream, self.root)
+        self.tasks, self.scopes, self.starts = {}, {}, {}
+
+    @property
+    def log(self):
+        return open_run(self.folder)
+
+    def add(self, *events, task=None, **scope):
+        self.stream.append(replace(self.scopes.get(task, self.root), **scope), events)
+
+    def task(self, name, count=1, treatments=(SKILL,), checks=(FILE_CHECK,), files=None, rules="", **planned):
+        """`files` are the starting files by path. A new `rules` or `prompt` gives a new hash."""
+        checks = tuple(e.PlannedCheck(c, f"{c} holds") if isinstance(c, str) else c for c in checks)
+        planned = {"prompt": f"Do the task {name}.", "origin": "inline"} | planned
+        tree = digest(repr(files))
+        self.starts[name] = files or {}
+        self.tasks[name] = e.TaskPlanned(treatments=tuple(treatments), count=count, checks=checks, **planned)
+        hashes = {"task_hash": digest(planned["prompt"]), "rules_hash": digest(repr((checks, rules)))}
+        self.scopes[name] = replace(self.root, task=name, workspace_hash=tree, **hashes)
+        for path, content in self.starts[name].items():
+            self.add(e.FileListed(tree, path, "file", 0o644, *self._store(content), None))
+        self.add(self.tasks[name], task=name)
+
+    def trigger(self, name, query, should, invoked):
+        """A trigger test, with a trial for each of `invoked`."""
+        self.task(name, len(invoked), checks=[SKILL_CHECK], prompt=query, origin="trigger", should_trigger=should)
+        for rep, loaded in enumerate(invoked, 1):
+            self.trial(name, rep, invoked=loaded, failing=[SKILL_CHECK.id] * (loaded != should))
+
+    def gate(self, metric, min=None, max=None, task=None):
+        self.add(e.GatePlanned(metric, min, max), task=task)
+
+    def turn(self, scope, prompt, answer="", tools=(), ended=True, evidence=False, **usage):
+        events = [e.MessageSent("user", prompt)]
+        if evidence:
+            events.append(e.SkillInvoked("release-notes", "tool", "Skill(release-notes) succeeded", "call-skill"))
+        for number, (tool, arguments, output) in enumerate(tools):
+            events += [e.LinePrinted("stdout", json.dumps({"type": "tool_use", "name": tool, "input": arguments}))]
+            events += [e.ToolCalled(f"call-{number}", tool, json.dumps(arguments))]
+            if output is not None:
+                events += [e.LinePrinted("stdout", json.dumps({"type": "tool_result", "content": output}))]
+                events += [e.ToolFinished(f"call-{number}", "ok", output)]
+        if ended:
+            cost = 0.02 if self.agent == "claude-code" else None
+            ids = {"conversation_id": digest(repr(scope))[7:19], "model": f"{scope['role']}-model"}
+            fields = {"status": "ok", "duration_s": 12.5, "cost_usd": cost} | ids | USAGE | usage
+            events += [e.LinePrinted("stdout", json.dumps({"type": "result", "result": answer}))]
+            events += [e.MessageSent("assistant", answer), e.TurnEnded(**fields)]
+        self.add(*events, **{"turn": 1} | scope)
+
+    def trial(
+        self,
+        task,
+        rep=1,
+        treatment=SKILL,
+        *,
+        attempt=1,
+        failing=(),
+        error=None,
+        killed=False,
+        status="finished",
+        invoked=None,
+        answer="I wrote the notes.",
+        tools=TOOLS,
+        files=None,
+        turns=1,
+        message=None,
+        scores=None,
+        extra=(),
+        **usage,
+    ):
+        """One attempt. `error` is a cause, `failing` lists check ids, and in `files` None deletes.
+
+        `scores` are the Judge's by criterion (None for its failure), and `extra` events join the grading.
+        """
+        scope = {"task": task, "treatment": treatment, "rep": rep, "attempt": attempt}
+        invoked = treatment == SKILL if invoked is None else invoked
+        self.add(e.AttemptStarted(self.scopes[task].workspace_hash), **scope)
+        prompt = self.tasks[task].prompt
+        self.turn(scope | {"role": "subject"}, prompt, answer, tools, not killed, invoked, **usage)
+        if error:
+            self.add(e.AttemptEnded("error", message or f"The API answered with {error}.", error), **scope)
+        if error or killed:
+            return
+        changes = [self._change(task, path, content) for path, content in (files or {}).items()]
+        self.add(*changes, e.SubjectFinished(status, answer, len(tools), turns, invoked), **scope)
+        if status == "finished":
+            self.grade(scope, failing, message, scores, extra)
+        else:
+            self.add(e.AttemptEnded("failed", f"The subject stopped: {status}."), **scope, grading=1)
+
+    def grade(self, scope, failing=(), message=None, scores=None, extra=(), grading=1):
+        task, results = self.tasks[scope["task"]], []
+        for check in task.checks:
+            flags = {"judged": check.judged, "needs_skill": check.needs_skill}
+            if check.needs_skill and scope["treatment"] != SKILL:
+                results.append(e.CheckFinished(check.id, "skipped", "", **flags))
+            elif check.id in failing:
+                text = message or f"expected that {check.description}, but it does not"
+                results.append(e.CheckFinished(check.id, "failed", text, check.description, "it does not", **flags))
+            else:
+                results.append(e.CheckFinished(check.id, "passed", "", check.description, **flags))
+        reason = next((result.message for result in results if result.status == "failed"), "")
+        results += [e.ConditionObserved("safety_boundary", "met", "ran no risky command"), *extra]
+        if task.should_trigger is None:
+            results += self._judge(scope | {"grading": grading}, task, scores or {})
+        self.add(*results, e.AttemptEnded("failed" if reason else "passed", reason), **scope, grading=grading)
+
+    def _judge(self, scope, task, scores):
+        if not self.judge:
+            return [e.CriterionJudged(name, "skipped", None, "The Judge is off.") for name in task.criteria]
+        self.turn(scope | {"role": "judge"}, "Score this work.", "{}")
+        scores = dict.fromkeys([*e.JUDGE_DIMENSIONS, *task.criteria], 0.8) | scores
+        return [
+            e.CriterionJudged(name, "failed" if score is None else "scored", score, "The notes name each change.")
+            for name, score in scores.items()
+        ]
+
+    def _store(self, content):
+        return len(as_bytes(content)), self.contents.store_bytes(as_bytes(content))
+
+    def _change(self, task, path, content):
+        if content is None:
+            return e.FileChanged("deleted", path, "file", 0, 0, None, None)
+        change = "modified" if path in self.starts[task] else "added"
+        return e.FileChanged(change, path, "file", 0o644, *self._store(content), None)
+
+
+@contextmanager
+def build_run(parent, run_id=RUN_ID, agent="claude-code", judge=False, stopped="completed", **started):
+    """A run in `parent / run_id`, sealed on leaving. `started` overrides fields of RunStarted."""
+    with record(parent / run_id) as stream:
+        run = RunBuilder(parent / run_id, stream, agent, judge)
+        fields = {
+            "skill": "release-notes",
+            "skill_hash": digest("skill"),
+            "tool_version": "0.1.0",
+            "cli_version": "2.1.0",
+            "models": {"subject": None, "simulator": None, "judge": "judge-model" if judge else None},
+            "sandbox": "bubblewrap",
+            "task_source": "comet/eval.yaml",
+        }
+        run.add(e.RunStarted(agent=agent, judge_agent=agent if judge else None, **fields | started))
+        yield run
+        run.add(e.RunStopped(stopped))
+
+
+def quick_run(parent, outcomes, baseline=None, gates=(), **options):
+    """A letter a trial: Passed, Failed, Error, Timed out, Killed, or - for never started.
+
+    A gate is (metric, min, max, task).
+    """
+    letters = {
+        "P": {},
+        "F": {"failing": [FILE_CHECK]},
+        "E": {"error": "rate_limit"},
+        "T": {"status": "timeout"},
+        "K": {"killed": True},
+    }
+    with build_run(parent, **options) as run:
+        for task, trials in outcomes.items():
+            sides = {SKILL: trials} | ({BASELINE: baseline[task]} if baseline and task in baseline else {})
+            run.task(task, len(trials), sides)
+            for treatment, side in sides.items():
+                for rep, letter in enumerate(side, 1):
+                    if letter != "-":
+                        run.trial(task, rep, treatment, **letters[letter])
+        for gate in gates:
+            run.gate(*gate)
+    return run.log
+
+
+def assert_metrics_declared(report, log):
+    """Fail if a report, as read from its JSON, holds a number under a name that `--collect` would not have listed."""
+    tasks = {scope.task: task for scope, task in log.events(e.TaskPlanned)}
+    judge = any(started.judge_agent for _, started in log.events(e.RunStarted))
+    shape = Shape(judge=judge, reports_cost=report["agent"]["id"] == "claude-code")
+    parts = [(None, report, suite_metrics(list(tasks.values()), shape))]
+    parts += [(name, part, known_metrics(tasks[name], shape)) for name, part in report["tasks"].items()]
+    for task, part, declared in parts:
+        unknown = task is not None and tasks[task].validator_metrics is None
+        for side in (part, *part["baselines"].values()):
+            numeric = [name for name, value in side["metrics"].items() if value is not None]
+            extra = [n for n in numeric if not declares(declared, n) and not (unknown and n.startswith("validator."))]
+            assert not extra, f"{task or 'the suite'} reports metrics that were not declared: {extra}"
