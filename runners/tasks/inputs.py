@@ -38,7 +38,7 @@ def _folders_to_skip(paths: list[tuple[str, ...]], prompt: str) -> int:
 
     All files move alike, which keeps references between them working.
     """
-    shared = min(len(parts) - 1 for parts in paths)
+    shared = min(len(parts[:-1]) for parts in paths)
     while len({parts[:shared] for parts in paths}) > 1:
         shared -= 1
     return max(range(shared + 1), key=lambda skip: sum(_mentions(prompt, parts[skip:]) for parts in paths))

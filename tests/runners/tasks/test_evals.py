@@ -66,6 +66,7 @@ def test_inputs_are_withheld_unless_they_are_the_skills_own(skill):
         ([{"prompt": "Go", "assertions": [{"type": "regex"}]}], ":5: "),
         ([{"prompt": "Go", "assertions": ["a"], "files": ["gone"]}], "does not exist"),
         ([{"prompt": "Go", "assertions": ["a"], "files": ["evals"]}], "would show the agent"),
+        ([{"prompt": "Go", "assertions": ["a"], "files": ["."]}], "would show the agent"),
         ([{"prompt": "\ud800", "assertions": ["a"]}], "surrogate"),
         ([{"query": "Go", "should_trigger": "maybe"}], "true or false"),
         ([{"id": 1, "prompt": "Go", "assertions": ["a"]}] * 2, "repeats the task name"),
