@@ -73,6 +73,8 @@ class Options(msgspec.Struct, frozen=True, kw_only=True):
     """Host folders that no job may see, even where they lie among the system's programs."""
     network: bool = True
     memory_mb: int | None = None
+    notify: Callable[[str], None] | None = None
+    """Told of a slow step before it starts, such as building an image."""
 
 
 class Sandbox(Protocol):

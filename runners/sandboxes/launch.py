@@ -12,14 +12,15 @@ import stat
 import threading
 import time
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Literal, Protocol
 
 from runners.sandboxes.contract import HOME, WORKSPACE, Job, OnOutput, SandboxError, Stream
+from runners.sandboxes.scratch import remove_tree
 
 GRACE_SECONDS = 2.0
 START_SECONDS = 120.0
 KILL_SECONDS = 20.0
-READ_BYTES = 2**20
 _TICK_SECONDS = 0.1
 
 _LAUNCHER = f"""comet_newline='
@@ -77,19 +78,22 @@ def writable_mounts(job: Job) -> dict[str, str | None]:
                 continue
             if (mode := folder.stat().st_mode) & stat.S_IRWXU != stat.S_IRWXU:
                 folder.chmod(mode | stat.S_IRWXU)
-            for _, target in read_only_mounts(job):
+            for source, target in read_only_mounts(job):
                 if target.startswith(inside + "/"):
-                    _unlink_links(str(folder), target.removeprefix(inside + "/"))
+                    _make_mount_point(folder, Path(target).relative_to(inside), is_folder=os.path.isdir(source))
     except OSError as error:
         raise SandboxError(f"{error.filename} cannot be mounted: {error.strerror}.") from error
-    return {inside: folder and os.path.abspath(folder) for inside, folder in folders.items()}
+    return {inside: os.path.abspath(folder) if folder else None for inside, folder in folders.items()}
 
 
-def _unlink_links(folder: str, mount_point: str) -> None:
-    """A link on the way to a mount point would have the sandbox create that mount point elsewhere."""
-    for part in mount_point.split("/"):
-        if os.path.islink(folder := os.path.join(folder, part)):
-            os.unlink(folder)
+def _make_mount_point(folder: Path, point: Path, *, is_folder: bool) -> None:
+    """Left to the sandbox, it would belong to root, and a link on the way could have it made elsewhere on the host."""
+    for step in (*reversed(point.parents[:-1]), point):
+        path, wants_folder = folder / step, is_folder or step != point
+        if path.is_symlink() or (path.exists() and path.is_dir() != wants_folder):
+            remove_tree(path)
+        if not path.exists():
+            path.mkdir() if wants_folder else path.touch()
 
 
 def supervise(running: Running, job: Job, on_output: OnOutput, stop: threading.Event | None) -> Cause:

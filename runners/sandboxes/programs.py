@@ -41,7 +41,7 @@ class Carrier:
 
     def __init__(self, scratch: Path, hidden: Sequence[Path], provided: Callable[[Path], bool]) -> None:
         self._stage = Path(tempfile.mkdtemp(prefix="program-", dir=scratch))
-        self._private = [Path(os.path.realpath(path)) for path in (*hidden, scratch, os.path.expanduser("~"))]
+        self._private = [Path(os.path.realpath(path)) for path in (*hidden, scratch, Path(os.path.expanduser("~")))]
         self._provided = provided
         self._mounts: dict[str, Path] = {}
         self._path: list[str] = []
@@ -129,10 +129,10 @@ class Carrier:
     def _python(self, path: Path) -> str:
         """Python finds its library by absolute path, so it stays where it is. A virtual environment can move."""
         real, venv = path.resolve(), installs.virtual_environment(path)
-        inside = str(real)
+        inside = str(path if self._provided(path) else real)
         if not self._provided(real):
             is_in_the_way = any(real.is_relative_to(folder) for folder in (WORKSPACE, HOME, "/tmp"))
-            inside = _moved(real) if is_in_the_way else inside
+            inside = _moved(real) if is_in_the_way else str(real)
             links = [link for link in installs.link_chain(path) if venv and not link.is_relative_to(path.parents[1])]
             for name in {inside, *(str(link) for link in links[:1] if not self._provided(link))}:
                 self._mount(real, name)

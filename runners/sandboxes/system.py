@@ -38,7 +38,11 @@ class System:
             source = ["--symlink", os.readlink(root)] if root.is_symlink() else ["--ro-bind", str(root)]
             self._arguments += [*source, str(root)]
         self._stage_etc(stage, uid, gid)
-        unwanted = [*hidden, os.path.expanduser("~"), *(name for name in _NOT_PROGRAMS if glob.glob(name + "/*"))]
+        unwanted = [
+            *map(str, hidden),
+            os.path.expanduser("~"),
+            *(name for name in _NOT_PROGRAMS if glob.glob(name + "/*")),
+        ]
         real = {Path(os.path.realpath(path)) for path in unwanted}
         # A system account's home can be /usr/sbin or /bin, which hold nothing of its own.
         real -= {*self._roots, *(Path(os.path.realpath(folder)) for folder in PATH.split(":"))}

@@ -1,0 +1,114 @@
+"""One job's container, from its start to the reason for its end."""
+
+import select
+import signal
+import socket
+import ssl
+import struct
+import time
+from contextlib import suppress
+from datetime import datetime
+from typing import Any
+
+from docker import APIClient
+from docker.errors import APIError
+
+from runners.sandboxes.contract import Exit, SandboxError, Stream
+from runners.sandboxes.engine import engine_errors
+
+HEARTBEAT_SECONDS = 15.0
+_HEADER = struct.Struct(">BxxxI")  # the stream (1 stdout, 2 stderr) and the size of the frame
+_NOT_READY = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
+
+
+class Frames:
+    """Splits the engine's attach stream into stdout and stderr, wherever the reads cut it."""
+
+    def __init__(self) -> None:
+        self._rest = b""
+
+    def feed(self, data: bytes) -> list[tuple[Stream, bytes]]:
+        data, start = self._rest + data, 0
+        frames: list[tuple[Stream, bytes]] = []
+        while (body := start + _HEADER.size) <= len(data):
+            kind, size = _HEADER.unpack_from(data, start)
+            if body + size > len(data):
+                break
+            frames.append(("stdout" if kind == 1 else "stderr", data[body : body + size]))
+            start = body + size
+        self._rest = data[start:]
+        return frames
+
+
+class Container:
+    """A created container, attached before it starts so that no output is missed."""
+
+    def __init__(self, client: APIClient, container: str, stdin: bytes) -> None:
+        self._client, self._id = client, container
+        with engine_errors():
+            self._attached: Any = client.attach_socket(container, {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1})
+        self._socket: socket.socket = getattr(self._attached, "_sock", self._attached)
+        self._socket.setblocking(False)
+        self._poll = select.poll()
+        self._poll.register(self._socket, select.POLLIN | select.POLLOUT)
+        self._unsent = memoryview(stdin)
+        self._frames = Frames()
+        self._heard = time.monotonic()
+
+    def start(self) -> None:
+        with engine_errors():
+            self._client.start(self._id)
+
+    def read(self, seconds: float) -> list[tuple[Stream, bytes]] | None:
+        with engine_errors():
+            if not self._poll.poll(seconds * 1000):
+                if time.monotonic() - self._heard > HEARTBEAT_SECONDS:  # a frozen engine looks like a quiet job
+                    self._client.ping()
+                    self._heard = time.monotonic()
+                return []
+            if self._unsent:
+                self._feed()
+            try:
+                data = self._socket.recv(2**18)
+            except _NOT_READY:
+                return []
+            except ConnectionResetError:  # how a Unix socket ends when the job left some of its stdin unread
+                return None
+        self._heard = time.monotonic()
+        return self._frames.feed(data) if data else None
+
+    def send(self, signum: signal.Signals) -> None:
+        with engine_errors(), suppress(APIError):  # it has just ended; if not, the next step fails
+            self._client.kill(self._id, signum.name)
+
+    def ending(self, *, signalled: bool) -> Exit:
+        """How the job ended, once its output has. `signalled` says that we ended it ourselves."""
+        with engine_errors():
+            code = self._client.wait(self._id)["StatusCode"]
+            if code == 0 or signalled:
+                return Exit(code)
+            state = self._client.inspect_container(self._id)["State"]
+            # The exit code cannot tell the job's own failure from `docker stop` or the engine's shutdown; events can.
+            until = datetime.fromisoformat(state["FinishedAt"]).timestamp() + 0.05
+            filters = {"container": self._id, "event": ["kill", "oom"]}
+            events: Any = self._client.events(since=1, until=f"{until:.9f}", filters=filters, decode=True)  # type: ignore[call-overload]
+            actions = {event["Action"] for event in events}
+        if "kill" in actions or state["Error"]:
+            raise SandboxError(f"The container was ended from outside. {state['Error']}".strip())
+        return Exit(code, "out_of_memory" if state["OOMKilled"] or "oom" in actions else "exited")
+
+    def detach(self) -> None:
+        self._attached._response.close()
+        self._socket.close()
+
+    def _feed(self) -> None:
+        try:
+            self._unsent = self._unsent[self._socket.send(self._unsent[: 2**18]) :]
+            if not self._unsent:
+                socket.socket.shutdown(self._socket, socket.SHUT_WR)  # a TLS socket's own method stops decrypting
+        except _NOT_READY:
+            return
+        except OSError:  # the job has ended, and its output is still to be read
+            self._unsent = memoryview(b"")
+        if not self._unsent:
+            self._poll.modify(self._socket, select.POLLIN)

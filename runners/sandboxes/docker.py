@@ -1,0 +1,234 @@
+"""The Docker sandbox: a new container for each job."""
+
+import functools
+import io
+import ipaddress
+import os
+import re
+import subprocess
+import sys
+import tarfile
+import tempfile
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import msgspec
+from docker.errors import NotFound
+from docker.types import LogConfig, Mount
+
+from recorder.refusal import Refusal
+from runners.sandboxes import engine, images, launch, probes, programs, system
+from runners.sandboxes.container import Container
+from runners.sandboxes.contract import WORKSPACE, Cli, Exit, Job, OnOutput, Options, Program, SandboxError
+from runners.sandboxes.endpoint import GET_DOCKER, Endpoint
+from runners.sandboxes.scratch import ENGINE_NOTE
+
+DEFAULT_MEMORY_MB = 4096
+MAX_PROCESSES = 2048
+"""Threads count too."""
+HOST_NAME = "host.docker.internal"
+
+
+class Docker:
+    name = "docker"
+
+    def __init__(self, endpoint: Endpoint, options: Options) -> None:
+        if endpoint.url.startswith("ssh://"):
+            raise Refusal(f"The Docker engine at {endpoint.url} cannot mount this machine's folders. {GET_DOCKER}")
+        try:
+            first = engine.connect(endpoint, engine.PING_SECONDS)
+            with engine.engine_errors(), first:
+                info = first.info()
+        except SandboxError as error:
+            raise Refusal(f"No Docker engine answers at {endpoint.url}. {GET_DOCKER}") from error
+        if options.memory_mb is not None and not info.get("MemoryLimit"):
+            raise Refusal("This Docker engine cannot enforce a memory limit. Remove the limit, or enable its cgroup.")
+        self._options = options
+        self._client = engine.connect(endpoint, engine.ANSWER_SECONDS, first.api_version)
+        patient = engine.connect(endpoint, images.SILENCE_SECONDS, first.api_version)
+        self._images = images.Images(patient, options.scratch, options.notify or (lambda _: None))
+        self._security = " ".join(info.get("SecurityOptions") or ())
+        self._in_vm = sys.platform != "linux" or "Docker Desktop" in info.get("OperatingSystem", "")
+        # Files must end up the caller's, and in a rootless engine that is what root's are.
+        self._ids = (0, 0) if "rootless" in self._security else (os.getuid(), os.getgid())
+        self._lock = threading.RLock()
+        self._accounts = functools.cache(self._account_mounts)
+        self._usable = functools.cache(self._prove_image)
+        (options.scratch / ENGINE_NOTE).write_bytes(msgspec.json.encode(endpoint))
+        self._cleaner = ThreadPoolExecutor(2, "docker-clean-up")
+        self._cleaner.submit(engine.remove_orphans, self._client)
+
+    def image(self, name: str | None, context: Path | None = None, dockerfile: str = "Dockerfile") -> str:
+        with self._lock:
+            if context is not None:
+                found = self._images.of_task(context, dockerfile)
+            else:
+                found = self._images.named(name) if name else self._images.generic()
+            return self._usable(found)
+
+    def program(self, cli: Cli, image: str | None) -> Program:
+        image, scratch = image or self.image(None), self._options.scratch
+        path = programs.find(cli)
+        reason = f"{path} is not a Linux program." if path else programs.not_installed(cli)
+        if path and sys.platform == "linux":
+            carrier = programs.Carrier(scratch, self._options.hidden, functools.partial(_image_provides, path))
+            try:
+                return probes.proven(self, scratch, carrier.program(path, image))
+            except SandboxError as error:
+                reason = f"{path} does not run in the image: {error}."
+        absent = self.missing({*cli.commands, "npm"}, image)
+        for command in (command for command in cli.commands if command not in absent):
+            with suppress(SandboxError):
+                return probes.proven(self, scratch, Program(image, command, ""))
+        package = f"{cli.npm_package}@{self._host_version(path) or 'latest'}"
+        folder = f"{images.CLI_PREFIX}/bin"
+        try:
+            layered = self._images.with_package(image, package, has_npm="npm" not in absent)
+            return probes.proven(self, scratch, Program(layered, f"{folder}/{cli.commands[0]}", "", path=(folder,)))
+        except (Refusal, SandboxError) as error:
+            raise Refusal(
+                f"{reason} The image has no working `{cli.commands[0]}`, and adding it failed. {error}"
+            ) from error
+
+    def missing(self, programs: set[str], image: str | None) -> set[str]:
+        return probes.missing(self, self._options.scratch, programs, image)
+
+    def host_url(self, url: str) -> str:
+        parts = urlsplit(url)
+        if not _is_loopback(parts.hostname or ""):
+            return url
+        if self._in_vm:
+            user, at, _ = parts.netloc.rpartition("@")
+            return parts._replace(netloc=user + at + HOST_NAME + (f":{parts.port}" if parts.port else "")).geturl()
+        if "rootless" in self._security:
+            raise Refusal(
+                f"A rootless Docker engine cannot reach {parts.hostname} on this machine. Serve the endpoint on "
+                "another of this machine's addresses, or use --sandbox bubblewrap."
+            )
+        return url
+
+    def run(self, job: Job, on_output: OnOutput, stop: threading.Event | None = None) -> Exit:
+        stdin = launch.stdin(job)
+        created = self._create(job)
+        try:
+            container = Container(self._client, created, stdin)
+            try:
+                container.start()
+                cause = launch.supervise(container, job, on_output, stop)
+                ending = container.ending(signalled=cause != "exited")
+            finally:
+                container.detach()
+        except BaseException:
+            with suppress(SandboxError):
+                engine.remove_container(self._client, created)
+            raise
+        self._cleaner.submit(engine.remove_container, self._client, created)
+        return ending if cause == "exited" else Exit(None, cause)
+
+    def close(self) -> None:
+        self._cleaner.shutdown(cancel_futures=True)
+        with suppress(SandboxError):  # the note then stays, and the scratch folder's sweep tries again
+            engine.remove_containers(self._client, self._options.scratch)
+            (self._options.scratch / ENGINE_NOTE).unlink(missing_ok=True)
+
+    def _create(self, job: Job) -> str:
+        image = job.image or (job.program and job.program.image) or self.image(None)
+        writable = launch.writable_mounts(job)
+        read_only = [*(self._accounts(image) if self._ids[0] else ()), *launch.read_only_mounts(job)]
+        mounts = [Mount(target, source, "bind") for target, source in writable.items() if source]
+        mounts += [Mount(target, source, "bind", read_only=True) for source, target in read_only]
+        memory = (self._options.memory_mb or DEFAULT_MEMORY_MB) * 2**20
+        host_config = self._client.create_host_config(
+            mounts=mounts,
+            tmpfs={target: "exec,mode=1777" for target, source in writable.items() if not source},
+            network_mode=self._network(job),
+            mem_limit=memory,
+            memswap_limit=memory,
+            pids_limit=MAX_PROCESSES,
+            shm_size=memory,
+            init=True,
+            cap_drop=["ALL"],
+            security_opt=["no-new-privileges", *(["label=disable"] if "selinux" in self._security else [])],
+            userns_mode="host" if "name=userns" in self._security else None,
+            log_config=LogConfig(type="none"),  # output can hold credentials, so the engine keeps none
+        )
+        return self._new_container(
+            image,
+            launch.command(job),
+            user="{}:{}".format(*self._ids),
+            working_dir=WORKSPACE,
+            stdin_open=True,
+            environment={"TINI_KILL_PROCESS_GROUP": "1"},
+            healthcheck={"test": ["NONE"]},
+            host_config=host_config,
+        )
+
+    def _new_container(self, image: str, argv: list[str], **settings: Any) -> str:
+        labels = engine.labels(self._options.scratch)
+        with engine.engine_errors():
+            made = self._client.create_container(
+                image, argv[1:], entrypoint=argv[:1], labels=labels, use_config_proxy=False, **settings
+            )
+        return str(made["Id"])
+
+    def _network(self, job: Job) -> str:
+        if job.reaches_loopback:
+            return "bridge" if self._in_vm else "host"
+        return "bridge" if self._options.network else "none"
+
+    def _prove_image(self, image: str) -> str:
+        try:
+            probes.ask(self, self._options.scratch, ("sh", "-c", ":"), image, None)
+        except SandboxError as error:
+            raise Refusal(
+                f"No job can start in the image {image[:19]}. {error}\nThe image needs /bin/sh, and the engine must "
+                f"be able to mount {self._options.scratch.parent}; if it cannot, set TMPDIR to a folder that it shares."
+            ) from error
+        return image
+
+    def _account_mounts(self, image: str) -> list[tuple[str, str]]:
+        """The image's passwd and group with the caller's ids put first, since many programs look their user up."""
+        folder = Path(tempfile.mkdtemp(prefix="accounts-", dir=self._options.scratch))
+        unstarted = self._new_container(image, ["true"])
+        for name, ours in system.accounts(*self._ids).items():
+            theirs = b""
+            with engine.engine_errors(), suppress(NotFound):
+                archive = io.BytesIO(b"".join(self._client.get_archive(unstarted, f"/etc/{name}")[0]))
+                with tarfile.open(fileobj=archive) as tar:
+                    theirs = file.read() if tar.getmember(name).isfile() and (file := tar.extractfile(name)) else b""
+            (folder / name).write_bytes(ours.encode() + theirs)
+        self._cleaner.submit(engine.remove_container, self._client, unstarted)
+        return [(str(file), f"/etc/{file.name}") for file in folder.iterdir()]
+
+    def _host_version(self, path: Path | None) -> str | None:
+        """So that the layer holds the version that the user chose."""
+        if path is None:
+            return None
+        home = tempfile.mkdtemp(prefix="home-", dir=self._options.scratch)
+        env = {"PATH": os.environ.get("PATH", ""), "HOME": home}
+        try:
+            printed = subprocess.check_output(
+                [path, "--version"], env=env, cwd=home, stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL,
+                timeout=probes.PROBE_SECONDS,
+            )  # fmt: skip
+        except (OSError, subprocess.SubprocessError):
+            return None
+        version = re.search(rb"\d+\.\d+\.\d+(-[\w.]+)?", printed)
+        return version[0].decode() if version else None
+
+
+def _image_provides(cli: Path, path: Path) -> bool:
+    """A wrapper's shell and ordinary tools come from the image; the CLI and its Node come from the host."""
+    return str(path.parent) in ("/bin", "/usr/bin") and not path.name.startswith("node") and path != cli.resolve()
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        return host.rstrip(".").rpartition(".")[2] == "localhost"
+    return address.is_loopback or address.is_unspecified

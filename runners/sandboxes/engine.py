@@ -1,0 +1,99 @@
+"""The connection to a Docker engine, and the labels by which we know our own containers."""
+
+import os
+import socket
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from http.client import HTTPException
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from docker import APIClient
+from docker.errors import APIError, DockerException, NotFound
+from docker.tls import TLSConfig
+from urllib3.exceptions import HTTPError
+
+from runners.sandboxes.contract import SandboxError
+from runners.sandboxes.endpoint import Endpoint
+
+OWNER_LABEL = "comet-eval.owner"
+SCRATCH_LABEL = "comet-eval.scratch"
+IMAGE_LABEL = "comet-eval.image"
+ANSWER_SECONDS = 60
+PING_SECONDS = 10
+
+
+class _Client(APIClient):
+    def send(self, request: Any, **options: Any) -> Any:
+        """The SDK gives some calls no time limit, and a frozen engine would hold them for ever."""
+        return super().send(request, **options | {"timeout": options.get("timeout") or self.timeout})
+
+
+@contextmanager
+def engine_errors() -> Iterator[None]:
+    """Turns whatever the SDK and the layers under it raise into SandboxError."""
+    try:
+        yield
+    except APIError as error:
+        raise SandboxError(f"Docker says: {error.explanation or error}") from error
+    except (DockerException, HTTPError, HTTPException, OSError) as error:
+        raise SandboxError(f"The Docker engine does not answer: {error}") from error
+
+
+def connect(endpoint: Endpoint, seconds: int, version: str = "auto") -> APIClient:
+    """A client whose every call fails after `seconds` of silence."""
+    tls: TLSConfig | bool = False
+    with engine_errors():
+        if folder := endpoint.certificates:
+            tls = TLSConfig((f"{folder}/cert.pem", f"{folder}/key.pem"), f"{folder}/ca.pem", verify=True)
+        client = _Client(endpoint.url, version=version, timeout=seconds, tls=tls, max_pool_size=64)
+    client.trust_env = False
+    return client
+
+
+def labels(scratch: Path) -> dict[str, str]:
+    return {OWNER_LABEL: _owner(), SCRATCH_LABEL: str(scratch)}
+
+
+def remove_container(client: APIClient, container: str) -> None:
+    with engine_errors(), suppress(NotFound):
+        client.remove_container(container, v=True, force=True)
+
+
+def remove_containers(client: APIClient, scratch: Path) -> None:
+    """All that belong to one scratch folder."""
+    for container in _list(client, f"{SCRATCH_LABEL}={scratch}"):
+        remove_container(client, container["Id"])
+
+
+def remove_orphans(client: APIClient) -> None:
+    """This user's containers whose scratch folder is gone, as after a restart that emptied /tmp."""
+    for container in _list(client, f"{OWNER_LABEL}={_owner()}"):
+        if not os.path.lexists(container["Labels"].get(SCRATCH_LABEL, "/")):
+            remove_container(client, container["Id"])
+
+
+def remove_noted_containers(note: Path) -> bool:
+    """Remove the containers of the dead owner who left `note`. False if the engine could not be made to."""
+    try:
+        client = connect(msgspec.json.decode(note.read_bytes(), type=Endpoint), PING_SECONDS)
+        with suppress(SandboxError):
+            remove_containers(client, note.parent)
+        time.sleep(1)  # the engine may still have been acting on the owner's last requests
+        remove_containers(client, note.parent)
+    except SandboxError:
+        return False
+    except msgspec.DecodeError:
+        pass  # the owner died while writing the note, so before it made a container
+    return True
+
+
+def _list(client: APIClient, label: str) -> list[dict[str, Any]]:
+    with engine_errors():
+        return list(client.containers(all=True, filters={"label": label}))
+
+
+def _owner() -> str:
+    return f"{os.getuid()}@{socket.gethostname()}"

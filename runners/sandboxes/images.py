@@ -1,0 +1,95 @@
+"""Docker images: pulled when absent, and built once for each content."""
+
+import os
+import shlex
+import tempfile
+from collections import deque
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+from docker import APIClient
+from docker.errors import NotFound
+
+from recorder.hashes import PREFIX, hash_value
+from recorder.refusal import Refusal
+from runners.sandboxes.contract import SandboxError
+from runners.sandboxes.engine import IMAGE_LABEL, engine_errors
+from runners.trees import Trees
+
+GENERIC = Path(__file__).with_name("generic")
+READY_IMAGE_VARIABLE = "COMET_EVAL_IMAGE"
+REPOSITORY = "comet-eval"
+CLI_PREFIX = "/opt/comet-cli"
+NODE_IMAGE = "node:22-bookworm-slim"
+SILENCE_SECONDS = 3600
+
+
+class Images:
+    """Each method returns an image's id, or raises Refusal."""
+
+    def __init__(self, client: APIClient, scratch: Path, notify: Callable[[str], None]) -> None:
+        self._client, self._scratch, self._notify = client, scratch, notify
+
+    def generic(self) -> str:
+        if ready := os.environ.get(READY_IMAGE_VARIABLE):
+            return self.named(ready)
+        way_out = f"Building it needs a network. Without one, set {READY_IMAGE_VARIABLE} to an image that you have."
+        return self._build("the generic environment", GENERIC, "Dockerfile", {}, way_out)
+
+    def named(self, name: str) -> str:
+        return self._obtain(
+            name,
+            lambda: self._client.pull(name, stream=True, decode=True),
+            f"Pulling the image {name}",
+            "Check its name, and `docker login` if it is private.",
+        )
+
+    def of_task(self, context: Path, dockerfile: str) -> str:
+        arguments = {"CLAUDE_CODE_VERSION": os.environ.get("BENCH_CC_VERSION") or "latest"}
+        way_out = "Fix the Dockerfile. If it needs BuildKit, build it yourself and name the image in execution.image."
+        return self._build(f"an image from the task's {dockerfile}", context, dockerfile, arguments, way_out)
+
+    def with_package(self, image: str, package: str, *, has_npm: bool) -> str:
+        """`image` with an npm package installed under CLI_PREFIX."""
+        install = f"RUN npm install --global --prefix {CLI_PREFIX} {shlex.quote(package)}"
+        lines = [f"FROM {image}", "USER root", install]
+        if not has_npm:
+            lines = [f"FROM {NODE_IMAGE} AS cli", f"{install} && cp /usr/local/bin/node {CLI_PREFIX}/bin/"]
+            lines += [f"FROM {image}", f"COPY --from=cli {CLI_PREFIX} {CLI_PREFIX}"]
+        context = Path(tempfile.mkdtemp(prefix="layer-", dir=self._scratch))
+        (context / "Dockerfile").write_text("\n".join(lines) + "\n")
+        way_out = "That needs a network. Without one, use an image that has the CLI."
+        return self._build(f"a layer with {package}", context, "Dockerfile", {}, way_out)
+
+    def _build(self, what: str, context: Path, dockerfile: str, arguments: dict[str, str], way_out: str) -> str:
+        trees = Trees()
+        content = hash_value([trees.add(trees.scan(context, context)), dockerfile, arguments]).removeprefix(PREFIX)
+        tag = f"{REPOSITORY}:{content[:32]}"
+
+        def build() -> Iterable[dict[str, Any]]:
+            return self._client.build(
+                str(context), tag, dockerfile=dockerfile, buildargs=arguments, labels={IMAGE_LABEL: content},
+                rm=True, forcerm=True, decode=True,
+            )  # fmt: skip
+
+        return self._obtain(tag, build, f"Building {what}", way_out)
+
+    def _obtain(self, name: str, make: Callable[[], Iterable[dict[str, Any]]], doing: str, way_out: str) -> str:
+        said: deque[str] = deque(maxlen=30)
+        try:
+            with engine_errors():
+                try:
+                    return self._id(name)
+                except NotFound:
+                    self._notify(f"{doing}. This is done once.")
+                for message in make():
+                    if "error" in message or "errorDetail" in message:
+                        raise SandboxError(message.get("error") or message["errorDetail"].get("message"))
+                    said.extend(f"  {line[:200]}\n" for line in message.get("stream", "").splitlines() if line.strip())
+                return self._id(name)
+        except SandboxError as error:
+            raise Refusal(f"{doing} failed: {error}\n{''.join(said)}{way_out}") from error
+
+    def _id(self, name: str) -> str:
+        return str(self._client.inspect_image(name)["Id"])  # type: ignore[no-untyped-call]
