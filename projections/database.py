@@ -1,4 +1,4 @@
-"""A DuckDB connection over some logs. Each view is the file of its name in `sql/`; names that start with _ are private."""
+"""A DuckDB connection over some logs. Each view is a file in `sql/`; those that start with _ are private."""
 
 import glob
 import re
@@ -72,7 +72,7 @@ def _attach(connection: duckdb.DuckDBPyConnection, logs: Sequence[RunLog]) -> No
     connection.execute(f"CREATE VIEW _stored AS {' UNION ALL '.join(sources)}")
     ids, digests = (", ".join(literal(getattr(log, name)) for log in runs) for name in ("run_id", "digest"))
     connection.execute(
-        f"CREATE VIEW _logs AS SELECT unnest([{ids}]::VARCHAR[]) AS run_id, unnest([{digests}]::VARCHAR[]) AS log_digest"
+        f"CREATE VIEW _logs AS SELECT unnest([{ids}]::TEXT[]) AS run_id, unnest([{digests}]::TEXT[]) AS log_digest"
     )
 
 

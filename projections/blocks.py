@@ -1,0 +1,56 @@
+"""What a summary is made of. The terminal and Markdown each draw these, and make their text harmless."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+Tone = Literal["plain", "good", "bad", "caution", "quiet", "strong"]
+TONES: dict[str, Tone] = {
+    "passed": "good",
+    "better": "good",
+    "improved": "good",
+    "failed": "bad",
+    "worse": "bad",
+    "regressed": "bad",
+    "incomplete": "caution",
+    "unclear": "caution",
+}
+
+
+class Title(Struct):
+    badge: str
+    text: str
+    tone: Tone
+
+
+class Heading(Struct):
+    text: str
+
+
+class Paragraph(Struct):
+    text: str
+    tone: Tone = "plain"
+
+
+class Item(Struct):
+    """An entry of a list, with lines of detail under it."""
+
+    text: str
+    details: list[str] = []
+    tone: Tone = "plain"
+
+
+class Command(Struct):
+    purpose: str
+    line: str
+
+
+class Table(Struct):
+    """The first `labels` columns hold names, and the rest numbers. A last cell in TONES gets that tone."""
+
+    header: list[str]
+    rows: list[list[str]]
+    labels: int = 1
+
+
+Block = Title | Heading | Paragraph | Item | Command | Table

@@ -1,0 +1,112 @@
+"""In words: why a run did not pass, and what undermines its result."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from projections.schema import Note, Report, Task, Trial
+from projections.wording import counted
+from recorder.events import SKILL_TREATMENT
+
+MANY_ERRORS = 0.1
+_STOPS = {
+    "interrupted": "The run was interrupted.",
+    "max_cost": "The run stopped at --max-cost.",
+    "aborted": "The run was stopped early.",
+}
+
+
+def reasons(report: Report, stop: tuple[Any, ...] | None) -> list[Note]:
+    """`stop` is the status and message with which a process last stopped working on the run."""
+    if report.verdict == "passed":
+        return []
+    notes = []
+    if report.log_digest is None:
+        notes.append(Note("unsealed", "The log has no seal: the run is still going, or was killed."))
+    elif report.verdict == "incomplete" and stop and stop[0] in _STOPS:
+        notes.append(Note(stop[0], stop[1] or _STOPS[stop[0]]))
+    if not report.tasks:
+        notes.append(Note("no_plan", "The log holds no task: the run ended before it had a plan."))
+    notes += _trials(report, "missing", "{} did not start or did not end.", lambda _, trial: trial.outcome is None)
+    notes += _trials(report, "errors", "{} ended in an error.", lambda _, trial: trial.outcome == "error")
+    notes += _gates(report, "incomplete", "{} could not be judged, for want of a value.")
+    notes += _gates(report, "failed", "{} failed.")
+    notes += _trials(report, "failed", "{} failed.", counts_against)
+    return notes
+
+
+def counts_against(task: Task, trial: Trial) -> bool:
+    """Whether this trial fails its task by itself."""
+    return trial.outcome == "failed" and trial.treatment == SKILL_TREATMENT and not task.tolerates_failures
+
+
+def warnings(report: Report) -> list[Note]:
+    notes = [
+        Note(code, message, names)
+        for code, message, applies in _TASK_WARNINGS
+        if (names := [name for name, task in report.tasks.items() if applies(task)])
+    ]
+    trials = [trial for task in report.tasks.values() for trial in task.trials]
+    if sum(trial.outcome == "error" for trial in trials) > MANY_ERRORS * len(trials):
+        message = f"{{}} of {len(trials):,} ended in an error. The rates leave errors out, and may not be typical."
+        notes += _trials(report, "many_errors", message, lambda _, trial: trial.outcome == "error")
+    notes += _trials(
+        report,
+        "judge_failed",
+        "The Judge gave no valid answer for {}. Its scores are the mean of the rest.",
+        lambda _, trial: any(judgement.status == "failed" for judgement in trial.judgements),
+    )
+    for name, task in report.tasks.items():
+        if task.undeclared_metrics:
+            listed = ", ".join(task.undeclared_metrics)
+            notes.append(Note("undeclared_metric", f"Not declared under [metrics] in task.toml: {listed}.", [name]))
+    return notes
+
+
+def _trials(report: Report, code: str, message: str, applies: Callable[[Task, Trial], bool]) -> Iterator[Note]:
+    found = [name for name, task in report.tasks.items() for trial in task.trials if applies(task, trial)]
+    if found:
+        yield Note(code, message.format(counted(len(found), "trial")), list(dict.fromkeys(found)))
+
+
+def _gates(report: Report, status: str, message: str) -> Iterator[Note]:
+    if found := [gate.task for gate in report.gates if gate.status == status]:
+        names = list(dict.fromkeys(filter(None, found)))
+        yield Note(f"gate_{status}", message.format(counted(len(found), "gate")), names)
+
+
+def _is_rated(task: Task) -> bool:
+    return task.should_trigger is None
+
+
+_TASK_WARNINGS: tuple[tuple[str, str, Callable[[Task], bool]], ...] = (
+    (
+        "never_invoked",
+        "The Skill was never invoked, so the result is not its doing. Check its description.",
+        lambda task: _is_rated(task) and task.metrics.get("skill_invocation_rate") == 0,
+    ),
+    (
+        "baseline_reached_skill",
+        "The baseline reached the Skill, so lift is understated. Look for a copy of it in the workspace.",
+        lambda task: any(trial.skill_invoked and trial.treatment != SKILL_TREATMENT for trial in task.trials),
+    ),
+    (
+        "passes_without_skill",
+        "Always passed without the Skill, and so cannot show that it helps.",
+        lambda task: task.lift is not None and task.lift.before == 1,
+    ),
+    (
+        "flaky",
+        "Flaky: some repeats passed and some failed.",
+        lambda task: _is_rated(task) and bool(task.metrics.get("passed") and task.metrics.get("failed")),
+    ),
+    (
+        "judged",
+        "Judged: a model decided these verdicts, not a deterministic check.",
+        lambda task: task.judged,
+    ),
+    (
+        "generated",
+        "Model-written tasks: read them before you trust the result.",
+        lambda task: task.origin == "generated",
+    ),
+)

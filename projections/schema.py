@@ -1,0 +1,202 @@
+"""The shape of `report.json`. None is unknown, never zero."""
+
+from typing import Any, Literal
+
+from msgspec import Struct, field
+
+from recorder.events import Outcome
+
+Verdict = Literal["passed", "failed", "incomplete"]
+Finding = Literal["better", "worse", "unclear"]
+Metrics = dict[str, int | float | None]
+Intervals = dict[str, tuple[float, float]]
+
+EXIT_CODES = {"passed": 0, "failed": 1, "incomplete": 3}
+INTERVAL_NOTE = "Intervals are 95% and range over repeats of these same tasks. They say nothing about other tasks."
+
+
+class Agent(Struct):
+    id: str | None
+    cli_version: str | None
+    models: dict[str, str | None]
+    """By role: as the CLI reported them, else as configured."""
+    judge_agent: str | None
+
+
+class Side(Struct):
+    """The results under one treatment."""
+
+    metrics: Metrics = {}
+    intervals: Intervals = {}
+
+
+class Difference(Struct):
+    """A change in pass rate, paired by task."""
+
+    value: float
+    low: float
+    high: float
+    before: float
+    """The baseline's rate, or the other run's."""
+    after: float
+    tasks: int
+    finding: Finding
+    detectable: float
+    """The size of difference that `repeats_needed` is for."""
+    repeats_needed: int
+
+
+class Change(Struct):
+    """A change in the subject's mean spend per trial, paired by task."""
+
+    before: float | None
+    after: float | None
+    difference: float | None
+    relative: float | None
+
+
+class Failure(Struct):
+    """A check that failed, or could not be started."""
+
+    check_id: str
+    status: Literal["failed", "error"]
+    message: str
+    expected: str
+    found: str
+    judged: bool
+
+
+class Evidence(Struct):
+    skill: str
+    how: str
+    evidence: str
+    turn: int | None
+    call_id: str | None
+
+
+class Judgement(Struct):
+    criterion: str
+    status: Literal["scored", "skipped", "failed"]
+    score: float | None
+    reason: str
+
+
+class Trial(Struct):
+    """A planned trial. Usage is the subject's, in the last attempt."""
+
+    treatment: str
+    rep: int
+    attempt: int | None
+    """None when it never started."""
+    outcome: Outcome | None
+    """None when it is missing: it never started, or never ended."""
+    reason: str | None
+    cause: str | None
+    skill_invoked: bool | None
+    turns: int | None
+    tool_calls: int | None
+    duration_s: float | None
+    input_tokens: int | None
+    cache_read_tokens: int | None
+    cache_write_tokens: int | None
+    output_tokens: int | None
+    cost_usd: float | None
+    raw_lines: str | None = None
+    """A query for `--sql` that prints what the CLIs printed."""
+    conversations: dict[str, list[str]] = {}
+    """The CLIs' own conversation ids, by role."""
+    skill_evidence: list[Evidence] = []
+    failures: list[Failure] = []
+    judgements: list[Judgement] = []
+
+
+class Task(Struct, kw_only=True):
+    verdict: Verdict
+    origin: str
+    prompt: str
+    judged: bool
+    """Whether a model decided some of its checks."""
+    should_trigger: bool | None
+    tolerates_failures: bool
+    """A minimum on a rate has replaced the rule that every trial passes."""
+    image: str | None
+    hashes: dict[str, str | None]
+    metrics: Metrics = {}
+    intervals: Intervals = {}
+    baselines: dict[str, Side] = {}
+    lift: Difference | None = None
+    undeclared_metrics: list[str] = []
+    trials: list[Trial] = []
+
+
+class Gate(Struct):
+    task: str | None
+    metric: str
+    min: float | None
+    max: float | None
+    value: float | None
+    status: Verdict
+
+
+class Amount(Struct):
+    total: int | float | None
+    """None when any turn's part is unknown."""
+    known: int | float | None
+    """The sum of the parts that are known."""
+    unknown_turns: int
+
+
+class Spend(Struct):
+    """What was newly spent, over all attempts."""
+
+    turns: int
+    amounts: dict[str, Amount]
+
+
+class Note(Struct):
+    code: str
+    message: str
+    tasks: list[str] = []
+
+
+class WrongTrigger(Struct):
+    task: str
+    query: str
+    should_trigger: bool
+    wrong: int
+    trials: int
+
+
+class Report(Struct, kw_only=True):
+    format: str = field(name="schema", default="comet.eval.report/v1")
+    run_id: str
+    verdict: Verdict
+    reasons: list[Note] = []
+    """Why the verdict is not `passed`."""
+    log_digest: str | None
+    skill: str | None
+    started_at: str | None
+    parent_run_id: str | None
+    agent: Agent
+    sandbox: str | None
+    task_source: str | None
+    tool_version: str | None
+    labels: dict[str, Any]
+    hashes: dict[str, str | None]
+    metrics: Metrics = {}
+    intervals: Intervals = {}
+    interval_note: str = INTERVAL_NOTE
+    baselines: dict[str, Side] = {}
+    lift: Difference | None = None
+    changes: dict[str, Change] = {}
+    """With the Skill against without it."""
+    spend: dict[str, Spend] = {}
+    """By role, and `all`."""
+    warnings: list[Note] = []
+    wrong_triggers: list[WrongTrigger] = []
+    gates: list[Gate] = []
+    tasks: dict[str, Task] = {}
+
+    @property
+    def exit_code(self) -> int:
+        return EXIT_CODES[self.verdict]

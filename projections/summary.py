@@ -1,0 +1,222 @@
+"""A report as a person reads it: the verdict and lift first, then why, then what to do next."""
+
+import shlex
+from collections import defaultdict
+from collections.abc import Iterator
+
+from projections import wording
+from projections.blocks import TONES, Block, Command, Heading, Item, Paragraph, Table, Title
+from projections.catalogue import TOKENS, TRIGGER_METRICS
+from projections.database import literal
+from projections.schema import Metrics, Note, Report, Side, Task, Trial
+from projections.wording import counted, percent, quantity, some, span
+from recorder.events import BASELINE_TREATMENT, SKILL_TREATMENT
+
+_WORST_FIRST = {"failed": 0, "incomplete": 1, "passed": 2}
+_SHOWN_CHECKS = 3
+
+
+def summarize(report: Report, limit: int) -> list[Block]:
+    """No list or table has more than `limit` entries, and each that was cut says where the rest is."""
+    sections = (_verdict, _lift, _overall, _tasks, _triggers, _gates, _failures, _errors, _warnings, _spend, _next)
+    return [block for section in sections for block in section(report, limit)]
+
+
+def _verdict(report: Report, limit: int) -> Iterator[Block]:
+    agent = " ".join(filter(None, (report.agent.id, report.agent.cli_version)))
+    model = report.agent.models["subject"]
+    text = f"{report.skill} with {agent}{f' ({model})' if model else ''}" if report.skill else report.run_id
+    yield Title(report.verdict.upper(), text, TONES[report.verdict])
+    if report.metrics:
+        passed, trials = report.metrics["passed"], counted(int(report.metrics["trials"] or 0), "trial")
+        lead = f"{passed:,} of {trials} with the Skill passed."
+        yield Paragraph(" ".join([lead, *(note.message for note in report.reasons)]))
+    elif report.reasons:
+        yield Paragraph(" ".join(note.message for note in report.reasons))
+
+
+def _lift(report: Report, limit: int) -> Iterator[Block]:
+    if lift := report.lift:
+        yield Heading(f"Lift: {wording.estimate(lift)}")
+        rates = f"{percent(lift.after)} pass with the Skill and {percent(lift.before)} without"
+        yield Paragraph(f"{rates}, over {counted(lift.tasks, 'task')}, on the checks that a baseline could pass.")
+        yield Paragraph(wording.conclusion(lift), TONES[lift.finding])
+        if changes := spend_changes(report):
+            yield Paragraph(f"Per trial, paired by task: {changes}.")
+    elif "lift" in report.metrics:
+        yield Heading("Lift: N/A")
+        yield Paragraph("No task was scored both with and without the Skill.")
+
+
+def spend_changes(report: Report) -> str:
+    shown = [name for name in ("cost_usd", "duration_s", "input_tokens", "output_tokens") if name in report.changes]
+    return ", ".join(f"{wording.LABELS[name]} {wording.relative(report.changes[name])}" for name in shown)
+
+
+def _overall(report: Report, limit: int) -> Iterator[Block]:
+    sides = {"With the Skill": Side(report.metrics, report.intervals)} if report.metrics else {}
+    if BASELINE_TREATMENT in report.baselines:
+        sides["Without it"] = report.baselines[BASELINE_TREATMENT]
+    names = list(next((side.metrics for side in sides.values()), {}))
+    k = sum(name.startswith("pass@") for name in names)
+    rates = ["pass@1", *([f"pass@{k}", f"pass^{k}"] if k > 1 else []), "skill_invocation_rate", *TRIGGER_METRICS]
+    scores = [name for name in names if name == "weighted_score" or name.startswith("judge.")]
+    rows = [[name, *(_rate(side, name) for side in sides.values())] for name in rates if name in names]
+    rows += [
+        [name, *(quantity(name, side.metrics.get(name)) for side in sides.values())]
+        for name in (*scores, "duration_s", "input_tokens", "output_tokens", "cost_usd")
+        if name in names
+    ]
+    if rows:
+        yield Table(["Metric", *sides], rows)
+        yield Paragraph(f"Time, tokens and cost are the subject's per trial. {report.interval_note}", "quiet")
+
+
+def _rate(side: Side, name: str) -> str:
+    interval = span(side.intervals.get(name))
+    return percent(side.metrics.get(name)) + (f" ({interval})" if interval else "") if name in side.metrics else ""
+
+
+def _tasks(report: Report, limit: int) -> Iterator[Block]:
+    rated = [(name, task) for name, task in report.tasks.items() if task.should_trigger is None]
+    if len(rated) > limit:
+        rated.sort(key=lambda entry: _WORST_FIRST[entry[1].verdict])
+    if rated:
+        baseline = ["Baseline", "Lift"] if report.baselines else []
+        rows = [_task_row(name, task, bool(baseline)) for name, task in rated[:limit]]
+        yield Table(["Task", "Passed", "95% interval", *baseline, "Verdict"], rows)
+        yield from _rest(report, len(rated) - limit, "task", "SELECT task, verdict FROM tasks")
+
+
+def _task_row(name: str, task: Task, baseline: bool) -> list[str]:
+    row = [name + " (judged)" * task.judged, _tally(task.metrics), span(task.intervals.get("pass@1"))]
+    if baseline:
+        without = task.baselines.get(BASELINE_TREATMENT, Side())
+        row += [_tally(without.metrics), wording.points(task.metrics.get("lift"))]
+    return [*row, task.verdict]
+
+
+def _tally(metrics: Metrics) -> str:
+    scored = (metrics.get("passed") or 0) + (metrics.get("failed") or 0)
+    return f"{metrics['passed']}/{scored}" if scored else wording.NOT_AVAILABLE
+
+
+def _triggers(report: Report, limit: int) -> Iterator[Block]:
+    if report.wrong_triggers:
+        yield Heading("Wrong triggers")
+    for wrong in report.wrong_triggers[:limit]:
+        what = "Did not load the Skill, and should" if wrong.should_trigger else "Loaded the Skill, and should not"
+        yield Item(f"{what} ({wrong.wrong} of {wrong.trials})", [wrong.query], "bad")
+    query = "SELECT prompt, should_trigger, skill_invoked FROM trials JOIN tasks USING (run_id, task)"
+    yield from _rest(report, len(report.wrong_triggers) - limit, "trigger", query, "skill_invoked <> should_trigger")
+
+
+def _gates(report: Report, limit: int) -> Iterator[Block]:
+    gates = sorted(report.gates, key=lambda gate: _WORST_FIRST[gate.status])
+    rows = [
+        [f"{gate.metric} {wording.bounds(gate)}", gate.task or "(suite)", wording.gate_value(gate), gate.status]
+        for gate in gates[:limit]
+    ]
+    if rows:
+        yield Table(["Gate", "Task", "Value", "Status"], rows, labels=2)
+    yield from _rest(report, len(gates) - limit, "gate", "FROM gates")
+
+
+def _failures(report: Report, limit: int) -> Iterator[Block]:
+    groups: dict[tuple[str, tuple[str, ...]], list[int]] = defaultdict(list)
+    wrong = {trigger.task for trigger in report.wrong_triggers}
+    # A baseline's failures are expected, unless there is nothing else to report.
+    treatment = SKILL_TREATMENT if report.metrics else BASELINE_TREATMENT
+    for name, task in sorted(report.tasks.items(), key=lambda entry: _WORST_FIRST[entry[1].verdict]):
+        for trial in task.trials:
+            shown_above = name in wrong and trial.skill_invoked != task.should_trigger
+            if trial.outcome == "failed" and trial.treatment == treatment and not shown_above:
+                groups[name, _why(name, trial)].append(trial.rep)
+    if groups:
+        yield Heading("Failures")
+    for (name, why), reps in list(groups.items())[:limit]:
+        allowed = ", within its gate" * (report.tasks[name].verdict == "passed" and treatment == SKILL_TREATMENT)
+        yield Item(f"{name}, rep {some([str(rep) for rep in reps], 8)}{allowed}", list(why), "bad")
+    query = "SELECT task, treatment, rep, reason FROM trials"
+    yield from _rest(report, len(groups) - limit, "failure", query, "outcome = 'failed'")
+
+
+def _why(task: str, trial: Trial) -> tuple[str, ...]:
+    """A validator's own checks say more than the line that sums them up."""
+    ids = [failure.check_id for failure in trial.failures]
+    lines = [
+        "[judged] " * failure.judged + (failure.message.removeprefix(f'task "{task}": ') or failure.check_id)
+        for failure in trial.failures
+        if not any(other.startswith(f"{failure.check_id}/") for other in ids if other.startswith("validator:"))
+    ]
+    more = [f"and {counted(len(lines) - _SHOWN_CHECKS, 'more check')}"] if len(lines) > _SHOWN_CHECKS else []
+    return (*lines[:_SHOWN_CHECKS], *more) or (trial.reason or "",)
+
+
+def _errors(report: Report, limit: int) -> Iterator[Block]:
+    groups: dict[tuple[str | None, str | None], list[str]] = defaultdict(list)
+    for name, task in report.tasks.items():
+        for trial in task.trials:
+            if trial.outcome == "error":
+                groups[trial.cause, trial.reason].append(name)
+    if groups:
+        yield Heading("Errors, which no pass rate counts")
+    for (cause, reason), names in list(groups.items())[:limit]:
+        where = f"{counted(len(names), 'trial')} of {some(list(dict.fromkeys(names)))}"
+        yield Item(f"{cause or 'error'}: {where}", [reason or ""], "caution")
+    query = "SELECT task, treatment, rep, cause, reason FROM trials"
+    yield from _rest(report, len(groups) - limit, "error", query, "outcome = 'error'")
+
+
+def _warnings(report: Report, limit: int) -> Iterator[Block]:
+    if report.warnings:
+        yield Heading("Warnings")
+    yield from (_note(note) for note in report.warnings[:limit])
+    if len(report.warnings) > limit:
+        yield Paragraph(f"report.json has {counted(len(report.warnings) - limit, 'more warning')}.", "quiet")
+
+
+def _note(note: Note) -> Item:
+    return Item(note.message, [some(note.tasks)] if note.tasks else [], "caution")
+
+
+def _spend(report: Report, limit: int) -> Iterator[Block]:
+    if not (total := report.spend.get("all")):
+        return
+    unit = "cost_usd" if total.amounts["credits"].known is None else "credits"
+    units = list(dict.fromkeys([unit, *["cost_usd"] * (total.amounts["cost_usd"].known is not None)]))
+    roles = [role for role in report.spend if role != "all"]
+    rows = [
+        [role, f"{spend.turns:,}", *(wording.amount(name, spend.amounts[name]) for name in (*TOKENS, *units))]
+        for role in roles + ["all"] * (len(roles) > 1)
+        for spend in [report.spend[role]]
+    ]
+    prices = ["Credits" if name == "credits" else "Cost" for name in units]
+    yield Table(["Spent by", "Turns", "Input", "Cache read", "Cache write", "Output", *prices], rows)
+    if any(cell.startswith("≥") for row in rows for cell in row):
+        yield Paragraph("≥ marks a total with unknown parts: some turns did not report their usage.", "quiet")
+
+
+def _next(report: Report, limit: int) -> Iterator[Block]:
+    run, codes = f"--run {shlex.quote(report.run_id)}", {note.code for note in report.reasons}
+    steps = []
+    if codes & {"missing", "errors", "unsealed"} and report.tasks and not report.parent_run_id:
+        steps.append(Command("Finish the trials that have no verdict", f"comet eval --resume {run}"))
+    if codes & {"failed", "gate_failed"}:
+        steps.append(Command("See each trial's conversation and files", f"comet eval --report --html {run}"))
+        steps.append(Command("If a check was wrong, fix it and grade again", f"comet eval --rescore {run}"))
+    if "pass@1" in report.metrics and not report.baselines and report.verdict == "passed":
+        both = f"{BASELINE_TREATMENT},{SKILL_TREATMENT}"
+        steps.append(Command("Measure what the Skill adds", f"comet eval --treatment {both} --count 5"))
+    if steps:
+        yield Heading("Next, in the Skill's folder")
+    yield from steps
+    parent = f", re-scored from {report.parent_run_id}" if report.parent_run_id else ""
+    yield Heading("")
+    yield Paragraph(f"Run {report.run_id}{parent}, log {(report.log_digest or 'not sealed')[:19]}", "quiet")
+
+
+def _rest(report: Report, hidden: int, noun: str, select: str, condition: str = "") -> Iterator[Block]:
+    if hidden > 0:
+        where = " AND ".join(filter(None, (f"run_id = {literal(report.run_id)}", condition)))
+        yield Command(f"{counted(hidden, f'more {noun}')}; for all", f'comet eval --sql "{select} WHERE {where}"')

@@ -1,0 +1,50 @@
+"""Prints a report, a comparison or both."""
+
+from collections.abc import Iterator
+from typing import TextIO
+
+import msgspec
+
+from projections.compare import Comparison
+from projections.compare_summary import comparison_rows, summarize_comparison
+from projections.console import Console
+from projections.files import as_json
+from projections.formats import Format, printable_json, write_csv
+from projections.schema import Report, Side, Task
+from projections.summary import summarize
+from recorder.events import SKILL_TREATMENT
+
+LIMIT = 15
+
+
+def print_report(report: Report, format: Format, out: TextIO, comparison: Comparison | None = None) -> None:
+    """With a comparison, JSON is still one document, with the key `comparison`, and CSV is the comparison's table."""
+    if format == "json":
+        document = msgspec.to_builtins(report) | {"comparison": comparison} if comparison else report
+        out.write(printable_json(as_json(document)))
+        return
+    if format == "text":
+        Console(out).print(summarize(report, LIMIT))
+    if comparison:
+        out.write("\n" if format == "text" else "")
+        print_comparison(comparison, format, out)
+    elif format == "csv":
+        write_csv(_metric_rows(report), out)
+
+
+def print_comparison(comparison: Comparison, format: Format, out: TextIO) -> None:
+    if format == "json":
+        out.write(printable_json(as_json(comparison)))
+    elif format == "csv":
+        write_csv(comparison_rows(comparison), out)
+    else:
+        Console(out).print(summarize_comparison(comparison, LIMIT))
+
+
+def _metric_rows(report: Report) -> Iterator[tuple[object, ...]]:
+    yield "run_id", "task", "treatment", "metric", "value", "low", "high"
+    owners: dict[str | None, Report | Task] = {None: report}
+    for name, owner in [*owners.items(), *report.tasks.items()]:
+        for treatment, side in ({SKILL_TREATMENT: Side(owner.metrics, owner.intervals)} | owner.baselines).items():
+            for metric, value in side.metrics.items():
+                yield report.run_id, name, treatment, metric, value, *side.intervals.get(metric, (None, None))
