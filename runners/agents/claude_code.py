@@ -1,0 +1,81 @@
+"""Claude Code."""
+
+import re
+from collections.abc import Mapping
+
+from msgspec.structs import replace
+
+from recorder.events import Role
+from runners.agents.claude_access import claude_access, url_variable
+from runners.agents.contract import Access, Invocation, Setup, Usage
+from runners.agents.credentials import OWN_FOLDER, first
+from runners.agents.decoding import to_json
+from runners.agents.message_dialogue import NO_TOOLS_ARGS, STREAM_ARGS, MessageAdapter
+from runners.agents.versions import checked_version
+from runners.sandboxes.contract import HOME, Cli
+
+_ENV = {
+    "IS_SANDBOX": "1",  # without it, root may not skip permissions
+    "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+    "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
+    "CLAUDE_CODE_DISABLE_BUNDLED_SKILLS": "1",
+    "CLAUDE_CODE_MAX_RETRIES": "5",  # about 20 s of back-off; the default is 3 minutes
+}
+_LOCAL_COMMANDS = (
+    "add-dir agents auto-mode-setup autocompact bug clear color compact config context cost effort exit export fast "
+    "feedback focus heapdump help hooks list-agents login logout mcp memory model new output-style permissions plugin "
+    "quit recap reload-plugins reload-skills rename reset resume rewind settings skills stats status theme usage"
+)
+
+
+class ClaudeCodeAdapter(MessageAdapter):
+    id = "claude-code"
+    cli = Cli(("claude",), "@anthropic-ai/claude-code")
+    skills_folder = ".claude/skills"
+    reports_cost = True
+    local_commands = frozenset(_LOCAL_COMMANDS.split())
+    built_in_skills = frozenset(
+        {"doctor", "init", "insights", "plugin-authoring", "security-review", "team-onboarding"}
+    )
+
+    def version(self, version_output: str) -> str:
+        return checked_version(version_output, self.cli, oldest=(2, 1, 0))
+
+    def default_model(self, environ: Mapping[str, str]) -> str | None:
+        return first(environ, "BENCH_CC_MODEL", "ANTHROPIC_MODEL", "BENCH_MODEL")
+
+    def default_base_url(self, environ: Mapping[str, str]) -> str | None:
+        return first(environ, url_variable(environ), "BENCH_BASE_URL")
+
+    def access(self, role: Role, base_url: str | None, environ: Mapping[str, str], *, inherit: bool) -> Access:
+        return claude_access(role, environ, inherit)
+
+    def normalized(self, usage: Usage) -> Usage:
+        return replace(usage, cost_usd=usage.cost_usd or None, credits=None)
+
+    def invocation(self, setup: Setup) -> Invocation:
+        args, env, files = [*STREAM_ARGS, "--verbose"], dict(_ENV), {}
+        if setup.system_prompt is None:
+            args += ["--dangerously-skip-permissions", "--setting-sources", "project,local"]
+            env["CLAUDE_ENV_FILE"] = f"{HOME}/{OWN_FOLDER}/hide.sh"
+            files[f"{OWN_FOLDER}/hide.sh"] = _hiding_script(setup.access)
+        else:
+            args += [*NO_TOOLS_ARGS, "--disable-slash-commands", "--system-prompt-file", f"{HOME}/{OWN_FOLDER}/role.md"]
+            env["CLAUDE_CODE_DISABLE_ATTACHMENTS"] = "1"  # or `@path` in a transcript is replaced by that file
+            files[f"{OWN_FOLDER}/role.md"] = setup.system_prompt.encode(errors="replace")
+        if setup.model:
+            args += ["--model", setup.model]
+        if setup.schema is not None:
+            args += ["--json-schema", to_json(setup.schema)]
+        if setup.base_url:
+            variable = url_variable(setup.access.env)
+            # The CLI appends /v1/messages itself. A cloud's URL has another form.
+            own_path = r"(/v1(/messages)?)?/*$" if variable == "ANTHROPIC_BASE_URL" else "$"
+            env[variable] = re.sub(own_path, "", setup.base_url)
+        return Invocation(tuple(args), env, b"", files)
+
+
+def _hiding_script(access: Access) -> bytes:
+    """The CLI runs this before each of the agent's commands."""
+    names = [name for name, value in access.env.items() if value in access.secrets]
+    return " ".join(["unset", "ANTHROPIC_CUSTOM_HEADERS", *names]).encode() + b"\n"

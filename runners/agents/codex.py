@@ -1,0 +1,96 @@
+"""Codex CLI."""
+
+import re
+import shlex
+from collections.abc import Mapping, Sequence
+from typing import Literal
+
+from recorder.events import Role
+from runners.agents.codex_access import codex_access
+from runners.agents.codex_dialogue import SKILLS_FOLDER, CodexDialogue
+from runners.agents.codex_lines import COMMAND, FILE_CHANGE, ToolInput, decode_input
+from runners.agents.contract import Access, Setup
+from runners.agents.credentials import first
+from runners.agents.skill_text import split_frontmatter
+from runners.agents.versions import checked_version
+from runners.sandboxes.contract import Cli
+from runners.tasks.spec import InstalledSkill
+
+NAME_LIMIT = 64
+_UNWRAP_LIMIT = 100_000  # shlex slows down with the square of a word's length
+
+
+class CodexAdapter:
+    id = "codex"
+    cli = Cli(("codex",), "@openai/codex")
+    skills_folder = SKILLS_FOLDER
+    reports_cost = False
+
+    def version(self, version_output: str) -> str:
+        return checked_version(version_output, self.cli, oldest=(0, 100, 0))
+
+    def default_model(self, environ: Mapping[str, str]) -> str | None:
+        return first(environ, "BENCH_CODEX_MODEL", "OPENAI_MODEL", "CODEX_MODEL", "BENCH_MODEL")
+
+    def default_base_url(self, environ: Mapping[str, str]) -> str | None:
+        return first(environ, "OPENAI_BASE_URL", "CODEX_BASE_URL", "BENCH_BASE_URL")
+
+    def access(self, role: Role, base_url: str | None, environ: Mapping[str, str], *, inherit: bool) -> Access:
+        return codex_access(role, base_url, environ, inherit)
+
+    def objection(self, skill: InstalledSkill) -> str | None:
+        if skill.text.startswith("\ufeff"):
+            return "Codex skips a SKILL.md that starts with a byte order mark; save it as UTF-8 without one"
+        frontmatter, _ = split_frontmatter(skill.text)
+        if frontmatter is None:
+            return (
+                "Codex skips a SKILL.md without frontmatter; start it with `name` and `description` between --- lines"
+            )
+        if len(skill.declared_name or "") > NAME_LIMIT:
+            return f"Codex skips a Skill whose name is longer than {NAME_LIMIT} characters; shorten it"
+        return _description_objection(frontmatter)
+
+    def prompt_objection(self, prompt: str, skills: Sequence[InstalledSkill]) -> str | None:
+        return None if prompt.strip() else "the prompt is empty"
+
+    def dialogue(self, setup: Setup) -> CodexDialogue:
+        return CodexDialogue(setup)
+
+    def command_of(self, tool: str, tool_input: str) -> str | None:
+        command = _input(tool_input).command if tool == COMMAND else None
+        return command and _unwrapped(command)
+
+    def files_of(self, tool: str, tool_input: str) -> Sequence[tuple[Literal["read", "created", "modified"], str]]:
+        changes = _input(tool_input).changes if tool == FILE_CHANGE else None
+        return [("created" if each.kind == "add" else "modified", each.path) for each in changes or () if each.path]
+
+
+def _input(text: str) -> ToolInput:
+    return decode_input(text.encode(errors="replace")) or ToolInput()
+
+
+def _unwrapped(command: str) -> str:
+    """The model's own command, out of `/bin/bash -lc '...'`."""
+    wrapped = re.fullmatch(r"(?s)\S*sh -l?c (.+)", command)
+    if not wrapped or len(command) > _UNWRAP_LIMIT:
+        return command
+    if plain := re.fullmatch(r"'([^']*)'", wrapped[1]):  # the usual form, which needs no lexer
+        return plain[1]
+    try:
+        (script,) = shlex.split(wrapped[1])
+    except ValueError:
+        return command
+    return script
+
+
+def _description_objection(frontmatter: str) -> str | None:
+    import yaml
+
+    try:
+        fields = yaml.load(frontmatter, Loader=yaml.BaseLoader)
+    except (yaml.YAMLError, RecursionError):
+        return None  # Codex repairs some invalid YAML, such as an unquoted colon, and says so when it cannot
+    description = fields.get("description") if isinstance(fields, dict) else None
+    if isinstance(description, str) and description.strip():
+        return None
+    return "Codex skips a Skill whose frontmatter has no `description` text; add one"

@@ -1,0 +1,131 @@
+"""A conversation with Codex CLI."""
+
+from collections.abc import Sequence
+
+from recorder.events import Event, MessageSent
+from runners.agents.codex_config import invocation
+from runners.agents.codex_lines import TOOL_ITEMS, Item, Line, decode_line
+from runners.agents.codex_rollouts import Rollouts
+from runners.agents.contract import Failure, Invocation, Setup, TurnResult, Usage
+from runners.agents.decoding import Recent, is_conversation_id
+from runners.agents.failures import Stderr, cause_of, failure
+from runners.agents.skill_text import SkillTexts
+from runners.agents.usage import NOTHING, UNKNOWN, minus, plus, tokens, without_cached_input
+
+SKILLS_FOLDER = ".agents/skills"
+
+
+class CodexDialogue:
+    session_files: str | None = ".codex/sessions/*/*/*/rollout-*.jsonl"
+
+    def __init__(self, setup: Setup) -> None:
+        self._setup = setup
+        self._texts = SkillTexts(setup.skills)
+        self._rollouts = Rollouts(setup, self._texts)
+        self._thread: str | None = None
+        self._total = UNKNOWN
+        self._reset("")
+
+    def _reset(self, prompt: str) -> None:
+        self.doomed = False
+        self._resumed = self._thread
+        self._total_before, self._total = self._total, UNKNOWN
+        self._rollouts.begin_turn(prompt)
+        self._stderr = Stderr(self._setup, SKILLS_FOLDER)
+        self._started: Recent[bool] = Recent()
+        self._answer: str | None = None
+        self._trouble: Failure | None = None
+        """The last failed request, until the model answers again."""
+        self._ending: str | None = None
+        self._answered = False
+
+    def begin(self, prompt: str) -> Invocation:
+        self._reset(prompt)
+        return invocation(self._setup, prompt, self._resumed)
+
+    def read_stdout(self, line: bytes) -> Sequence[Event]:
+        event = decode_line(line)
+        if event is None:
+            return ()
+        if event.item:
+            return self._item(event.type, event.item)
+        self._turn_event(event)
+        return ()
+
+    def read_stderr(self, line: bytes) -> None:
+        self._stderr.read(line)
+        self.doomed |= self._stderr.skill_failure is not None
+
+    def read_file(self, path: str, line: bytes) -> Sequence[Event] | None:
+        return self._rollouts.read(path, line, self._thread)
+
+    def _turn_event(self, event: Line) -> None:
+        if event.type == "thread.started" and is_conversation_id(event.thread_id):
+            self._thread = event.thread_id
+        elif event.type == "turn.completed":
+            self._ending, self._total = event.type, event.usage.usage if event.usage else UNKNOWN
+            self._model_answered()
+        elif event.type in ("error", "turn.failed"):  # an `error` alone may be a retry that then succeeds
+            message = (event.error.message if event.error else event.message) or "an unexplained error"
+            self._trouble = failure(cause_of(message) or "api", message)
+            self.doomed |= self._trouble.cause == "auth"
+            self._ending = event.type if event.type == "turn.failed" else self._ending
+
+    def _model_answered(self) -> None:
+        self._answered, self._trouble, self.doomed = True, None, self._stderr.skill_failure is not None
+
+    def _item(self, stage: str, item: Item) -> Sequence[Event]:
+        if item.type in TOOL_ITEMS:
+            return self._tool(stage, item)
+        if stage != "item.completed" or item.type not in ("agent_message", "reasoning"):
+            return ()
+        self._model_answered()
+        if item.type == "reasoning":
+            return [MessageSent("reasoning", item.text)]
+        self._answer = item.text
+        return [MessageSent("assistant", item.text)]
+
+    def _tool(self, stage: str, item: Item) -> Sequence[Event]:
+        self._answered = True
+        if stage == "item.started" and item.type != "web_search":  # a search has its query only at the end
+            self._model_answered()
+            self._started.put(item.id, True)
+            return [item.called()]
+        if stage != "item.completed":
+            return ()
+        finished = item.finished(self._texts)
+        return finished if self._started.pop(item.id) else [item.called(), *finished]
+
+    def end(self, exit_code: int | None) -> TurnResult:
+        usage = self._usage()
+        answered = self._answered or any(tokens(usage))
+        return TurnResult(
+            failure=self._stderr.skill_failure or self._failure(exit_code),
+            answer=self._answer,
+            usage=usage,
+            conversation_id=self._thread,
+            model=self._rollouts.model or self._setup.model,
+            worked=answered and (self._trouble is None or self._trouble.cause == "out_of_context"),
+        )
+
+    def _usage(self) -> Usage:
+        """Stdout counts the whole thread, without subagents, and only when the turn completes."""
+        before = self._total_before if self._resumed and self._thread == self._resumed else NOTHING
+        main = minus(self._total, before)
+        if None in tokens(main):
+            main = self._rollouts.main_usage
+        if not any(tokens(main)):
+            return UNKNOWN
+        return without_cached_input(plus(main, self._rollouts.subagent_usage))
+
+    def _failure(self, exit_code: int | None) -> Failure | None:
+        if self._trouble and (self._ending == "turn.failed" or (self.doomed and self._ending is None)):
+            return self._trouble
+        if self._ending != "turn.completed":
+            retrying = f" while retrying ({self._trouble.message})" if self._trouble else ""
+            return self._stderr.crash("codex", exit_code, "before the turn ended" + retrying)
+        if exit_code != 0:
+            return self._stderr.crash("codex", exit_code, "after the turn ended")
+        if self._resumed and self._thread != self._resumed:
+            return failure("cli", f"codex started a new conversation instead of resuming {self._resumed}")
+        return None

@@ -1,0 +1,127 @@
+"""Gathering what one role needs to sign in, and nothing more, from the caller's environment."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+import msgspec
+
+from recorder.events import Role
+from recorder.refusal import Refusal
+from runners.agents.contract import Access
+from runners.sandboxes.contract import HOME
+
+OWN_FOLDER = ".comet-agent"
+"""Under HOME, for the files that adapters bring."""
+PROXIES = ("HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY", "https_proxy", "http_proxy", "all_proxy")
+CA_BUNDLES = ("NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
+_SECRET_FIELDS = ("private_key", "client_secret", "refresh_token", "access_token", "id_token")
+
+
+def first(environ: Mapping[str, str], *names: str) -> str | None:
+    """A variable that is empty counts as unset, as an undefined CI secret is."""
+    return next((value for name in names if (value := environ.get(name, "").strip())), None)
+
+
+def own_variables(role: Role) -> tuple[str, ...]:
+    """The role's own API key and bearer token."""
+    if role in ("judge", "simulator"):
+        return f"BENCH_{role.upper()}_API_KEY", f"BENCH_{role.upper()}_AUTH_TOKEN"
+    return ()
+
+
+def missing(agent: str, role: Role, inherit: bool, usual_ways: str) -> Refusal:
+    own = " or ".join(own_variables(role))
+    if own and not inherit:
+        return Refusal(
+            f"The {role} has no credential for {agent}. It uses another URL than the subject, "
+            f"so the subject's is not sent there. Set {own}."
+        )
+    extra = f" To give the {role} a credential of its own, set {own}." if own else ""
+    return Refusal(f"The {role} has no credential for {agent}. {usual_ways}{extra}")
+
+
+class Credentials:
+    """Builds an Access. It starts with the proxies and CA bundles, which every role needs."""
+
+    def __init__(self, environ: Mapping[str, str]) -> None:
+        self.environ = environ
+        self.env: dict[str, str] = {}
+        self.files: dict[str, bytes] = {}
+        self.secrets: list[str] = []
+        self.settings(*PROXIES, "NO_PROXY", "no_proxy")
+        for name in PROXIES:
+            password = self.env.get(name, "").split("://")[-1].rpartition("@")[0].partition(":")[2]
+            self.secrets += [password, unquote(password)]
+        self.named_files(*CA_BUNDLES)
+
+    def settings(self, *names: str) -> None:
+        self.env |= {name: value for name in names if (value := first(self.environ, name))}
+
+    def secret(self, name: str, *sources: str) -> bool:
+        """Set `name` to the first of `sources`, or to the variable of the same name. False when there is none."""
+        value = first(self.environ, *(sources or [name]))
+        if value:
+            self.env[name] = value
+            self.secrets.append(value)
+        return bool(value)
+
+    def locate(self, variable: str, under_home: str) -> Path | None:
+        """The path that a variable gives, else the usual one under the caller's HOME if it exists."""
+        home = first(self.environ, "HOME")
+        if given := first(self.environ, variable):
+            return Path(home + given[1:] if home and given.startswith("~/") else given)
+        return Path(home, under_home) if home and under_home and _exists(Path(home, under_home)) else None
+
+    def named_files(self, *variables: str, secret: bool = False) -> None:
+        """Copy the files that these variables name, and point the variables at the copies."""
+        for variable in variables:
+            if path := self.locate(variable, ""):
+                content = read(path, variable)
+                self.env[variable] = self.add_file(variable.lower(), content)
+                if secret:
+                    self.secret_text(content.decode(errors="replace"))
+
+    def add_file(self, name: str, content: bytes) -> str:
+        self.files[f"{OWN_FOLDER}/{name}"] = content
+        return f"{HOME}/{OWN_FOLDER}/{name}"
+
+    def secret_text(self, text: str) -> None:
+        """A PEM key can be printed a line at a time."""
+        self.secrets += [text.strip(), *(line for line in text.splitlines() if len(line) >= 32 and "-----" not in line)]
+
+    def secret_fields(self, document: Mapping[str, Any]) -> None:
+        for name, value in document.items():
+            if isinstance(value, dict):
+                self.secret_fields(value)
+            elif name in _SECRET_FIELDS and isinstance(value, str):
+                self.secret_text(value)
+
+    def access(self) -> Access:
+        return Access(self.env, self.files, _distinct(self.secrets))
+
+
+def _distinct(values: Iterable[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(filter(None, values)))
+
+
+def _exists(path: Path) -> bool:
+    try:
+        return path.is_file()
+    except OSError:
+        return False
+
+
+def read(path: Path, what: str) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise Refusal(f"{what}: cannot read {path}: {error.strerror}. Correct the path, or unset it.") from None
+
+
+def read_json(path: Path, what: str) -> dict[str, Any]:
+    try:
+        return msgspec.json.decode(read(path, what).decode("utf-8-sig"), type=dict[str, Any])
+    except (msgspec.DecodeError, ValueError):
+        raise Refusal(f"{what}: {path} is not a JSON object. Sign in again to rewrite it.") from None

@@ -1,0 +1,284 @@
+"""A conversation with a CLI that speaks `stream-json`: Claude Code or Qoder."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Literal
+
+import msgspec
+
+from recorder.events import Event, MessageSent, SkillInvoked, ToolCalled, ToolFinished
+from runners.agents.contract import Failure, Invocation, Setup, TurnResult, Usage
+from runners.agents.decoding import Recent, is_conversation_id, json_text, one_line, to_json
+from runners.agents.failures import Stderr, cause_of, failure
+from runners.agents.message_lines import (
+    Block,
+    Line,
+    Message,
+    Result,
+    decode_init,
+    decode_input,
+    decode_line,
+    decode_result,
+)
+from runners.agents.message_usage import SessionUsage
+from runners.agents.skill_text import aliases, split_frontmatter
+from runners.agents.usage import tokens
+from runners.sandboxes.contract import Cli
+from runners.tasks.spec import InstalledSkill
+
+# Replayed user messages are the only sign that `/name` loaded a Skill.
+STREAM_ARGS = ("-p", "--output-format", "stream-json", "--input-format", "stream-json", "--replay-user-messages")
+NO_TOOLS_ARGS = ("--tools", "", "--strict-mcp-config", "--setting-sources", "")
+NAME_LIMIT = 200
+_FILE_TOOLS: Mapping[str, Literal["read", "created", "modified"]] = {
+    "Read": "read",
+    "Write": "created",
+    "Edit": "modified",
+    "MultiEdit": "modified",
+    "NotebookEdit": "modified",
+}
+
+
+def slash_command(prompt: str) -> str | None:
+    found = re.match(r"/(\S+)", prompt)
+    return found[1] if found else None
+
+
+class MessageAdapter:
+    """What the adapters of these CLIs have in common."""
+
+    cli: Cli
+    skills_folder: str
+    local_commands: frozenset[str]
+    """Commands that the CLI answers by itself."""
+    built_in_skills: frozenset[str]
+    """Skills and prompts of its own that no setting removes."""
+
+    def invocation(self, setup: Setup) -> Invocation:
+        """Without the prompt and the conversation to resume."""
+        raise NotImplementedError
+
+    def worded(self, prompt: str, setup: Setup) -> str:
+        return prompt
+
+    def normalized(self, usage: Usage) -> Usage:
+        return usage
+
+    def dialogue(self, setup: Setup) -> "MessageDialogue":
+        return MessageDialogue(self, setup)
+
+    def objection(self, skill: InstalledSkill) -> str | None:
+        """Both CLIs load any SKILL.md by its folder's name, even one without frontmatter."""
+        return None
+
+    def prompt_objection(self, prompt: str, skills: Sequence[InstalledSkill]) -> str | None:
+        if not prompt.strip():
+            return "the prompt is empty"
+        name, program = slash_command(prompt) or "", self.cli.commands[0]
+        installed_as = aliases(skills).get(name)
+        if skill := next((skill for skill in skills if skill.name == installed_as), None):
+            if re.search(r"""(?m)^user-invocable: *["']?false\b""", split_frontmatter(skill.text)[0] or ""):
+                return f"{program} refuses /{name}, as that Skill has `user-invocable: false`; ask for it in words"
+        elif name in self.local_commands:
+            return f"{program} answers /{name} by itself and never calls the model; start the prompt with other text"
+        return None
+
+    def command_of(self, tool: str, tool_input: str) -> str | None:
+        return decode_input(tool_input).command if tool in ("Bash", "Monitor") else None
+
+    def files_of(self, tool: str, tool_input: str) -> Sequence[tuple[Literal["read", "created", "modified"], str]]:
+        if tool not in _FILE_TOOLS:
+            return ()
+        given = decode_input(tool_input)
+        path = given.file_path or given.notebook_path
+        return [(_FILE_TOOLS[tool], path)] if path else ()
+
+
+class MessageDialogue:
+    session_files: str | None = None
+
+    def __init__(self, adapter: MessageAdapter, setup: Setup) -> None:
+        self._adapter, self._setup = adapter, setup
+        self._installed = setup.skills if setup.installed else ()
+        self._aliases = aliases(setup.skills)
+        self._usage = SessionUsage()
+        self._conversation: str | None = None
+        self._reset("")
+
+    def _reset(self, prompt: str) -> None:
+        self.doomed = False
+        self._resumed = self._conversation
+        self._command = slash_command(prompt)
+        self._stderr = Stderr(self._setup, self._adapter.skills_folder)
+        self._skill_calls: Recent[str] = Recent()
+        self._listed: list[str] | None = None
+        self._model: str | None = None
+        self._text: str | None = None
+        self._result: Result | None = None
+        self._trouble: Failure | None = None
+        """The last failed request, until the model answers again."""
+        self._answered = False
+
+    def begin(self, prompt: str) -> Invocation:
+        prompt = self._adapter.worded(prompt, self._setup)
+        is_role = self._setup.system_prompt is not None
+        if prompt.startswith("/") and (is_role or self._adapter.prompt_objection(prompt, self._installed)):
+            prompt = " " + prompt  # a simulator's `/clear` must reach the model as text
+        self._reset(prompt)
+        base = self._adapter.invocation(self._setup)
+        resume = ("--resume", self._resumed) if self._resumed else ()
+        content = prompt.encode(errors="replace").decode()
+        stdin = msgspec.json.encode({"type": "user", "message": {"role": "user", "content": content}}) + b"\n"
+        access = self._setup.access
+        return Invocation((*base.args, *resume), base.env | access.env, stdin, access.files | base.files)
+
+    def read_stdout(self, line: bytes) -> Sequence[Event]:
+        event = decode_line(line)
+        if event is None:
+            return ()
+        if isinstance(event.message, Message):
+            if event.type == "assistant":
+                return self._assistant(event, event.message)
+            if event.type == "user":
+                return self._user(event, event.message)
+        if event.type == "result" and (result := decode_result(line)):
+            self._result = result
+            self._usage.add(result)
+            self._identify(result.session_id)
+        elif event.type == "system":
+            self._system(event, line)
+        return ()
+
+    def read_stderr(self, line: bytes) -> None:
+        self._stderr.read(line)
+        self.doomed |= self._stderr.skill_failure is not None
+
+    def read_file(self, path: str, line: bytes) -> Sequence[Event] | None:
+        return None
+
+    def _identify(self, session_id: str | None) -> None:
+        if session_id and is_conversation_id(session_id):
+            self._conversation = session_id
+
+    def _system(self, event: Line, line: bytes) -> None:
+        if event.subtype == "init" and (init := decode_init(line)):
+            self._identify(init.session_id)
+            self._model = (init.model or "")[:NAME_LIMIT] or self._model
+            self._listed = init.skills
+        elif event.subtype == "api_retry":
+            said = f"{event.error or 'error'} (HTTP {event.error_status or 'status unknown'})"
+            self._note_trouble(said, said, event.error_status)
+
+    def _note_trouble(self, codes: str, message: str, status: int | None = None) -> None:
+        self._trouble = failure(cause_of(codes, status) or "api", message)
+        self.doomed |= self._trouble.cause == "auth"
+
+    def _assistant(self, event: Line, message: Message) -> list[Event]:
+        is_main = event.parent_tool_use_id is None
+        if message.model == "<synthetic>":  # the CLI's words, not the model's
+            text = " ".join(block.text for block in message.blocks)
+            if event.error and is_main:
+                self._note_trouble(f"{event.api_error or ''} {event.error}", text)
+            return [MessageSent("context", text)]
+        self._answered, self._trouble, self.doomed = True, None, self._stderr.skill_failure is not None
+        events: list[Event] = []
+        for block in message.blocks:
+            if block.type == "tool_use":
+                events.append(call := ToolCalled(block.id, block.name, json_text(block.input)))
+                if block.name == "Skill":
+                    self._skill_calls.put(block.id, decode_input(call.input).skill[:NAME_LIMIT])
+            elif block.type == "text" and block.text:
+                events.append(MessageSent("assistant" if is_main else "subagent", block.text))
+                self._text = block.text if is_main else self._text
+            elif block.type == "thinking" and block.thinking:
+                events.append(MessageSent("reasoning", block.thinking))
+        return events
+
+    def _user(self, event: Line, message: Message) -> list[Event]:
+        events: list[Event] = []
+        for block in message.blocks:
+            if block.type == "tool_result":
+                events += self._tool_result(block)
+            elif block.type == "text":
+                if not event.is_replay and block.text:
+                    events.append(MessageSent("context", block.text))
+                if self._command:
+                    events += self._mention(self._command, event, block.text)
+        return events
+
+    def _tool_result(self, block: Block) -> list[Event]:
+        call_id, output = block.tool_use_id, block.output
+        called = self._skill_calls.pop(call_id)
+        failed = block.is_error or (called is not None and output.startswith("Error:"))  # Qoder sets no flag
+        events: list[Event] = [ToolFinished(call_id, "failed" if failed else "ok", output)]
+        if called and not failed and (skill := self._skill(called.strip().removeprefix("/"))):
+            evidence = one_line(f"Skill({to_json(called)}) returned: {output[:NAME_LIMIT]}")
+            events.append(SkillInvoked(skill, "tool", evidence, call_id))
+        return events
+
+    def _mention(self, command: str, event: Line, text: str) -> list[Event]:
+        """The prompt began with `/command`, and the CLI shows that it took this for a Skill."""
+        tag = f"<command-name>/{command}</command-name>"
+        expanded = text.startswith("<command-") and tag in text
+        forked = event.parent_tool_use_id in (f"forked-command-{command}", f"forked-command-{self._skill(command)}")
+        is_skill = command in aliases(self._installed) or command in (self._listed or ())
+        if not ((expanded or forked) and is_skill and (skill := self._skill(command))):
+            return []
+        self._command = None
+        self._answered |= forked  # a fork's replies are not in the stream
+        return [SkillInvoked(skill, "mention", one_line(tag if expanded else text))]
+
+    def _skill(self, name: str) -> str | None:
+        """An installed Skill hides a built-in one of its name, but a baseline has only the built-in one."""
+        if name in self._adapter.built_in_skills and name not in aliases(self._installed):
+            return None
+        return self._aliases.get(name, name)
+
+    def end(self, exit_code: int | None) -> TurnResult:
+        usage = self._adapter.normalized(self._usage.end_turn())
+        self._answered |= any(tokens(usage))
+        listed = self._listed
+        unlisted = (
+            [] if listed is None else [s.name for s in self._installed if not {s.name, s.declared_name} & {*listed}]
+        )
+        return TurnResult(
+            failure=self._stderr.skill_failure or self._failure(exit_code),
+            answer=self._answer(),
+            usage=usage,
+            conversation_id=self._conversation,
+            model=self._model or self._setup.model,
+            worked=self._answered and (self._trouble is None or self._trouble.cause == "out_of_context"),
+            unlisted_skills=tuple(unlisted),
+        )
+
+    def _answer(self) -> str | None:
+        result = self._result
+        if result is None or result.is_error:
+            return self._text
+        structured = json_text(result.structured_output, "null")
+        return structured if structured != "null" else self._text if result.result is None else result.result
+
+    def _failure(self, exit_code: int | None) -> Failure | None:
+        result, command = self._result, self._adapter.cli.commands[0]
+        if result and (result.is_error or result.subtype.startswith("error")):
+            return self._reported_failure(result)
+        if self.doomed and self._trouble:
+            return self._trouble
+        if result is None:
+            retrying = f" while retrying after {self._trouble.message}" if self._trouble else ""
+            crash = self._stderr.crash(command, exit_code, "without a result" + retrying)
+            return failure("auth", crash.message) if exit_code == 41 else crash  # Qoder's code for a failed login
+        if exit_code != 0:
+            return self._stderr.crash(command, exit_code, "after its result")
+        if result.num_turns == 0 and not self._answered:
+            return failure("cli", f"{command} answered by itself and never called the model: {result.result or ''}")
+        if self._resumed and self._conversation != self._resumed:
+            return failure("cli", f"{command} started a new conversation instead of resuming {self._resumed}")
+        return None
+
+    def _reported_failure(self, result: Result) -> Failure:
+        message = result.result or "; ".join(result.errors or ()) or result.subtype or "an unexplained error"
+        cause = cause_of(f"{result.terminal_reason or ''} {message}", result.api_error_status)
+        if self._trouble and (cause is None or (cause == "api" and self._trouble.cause != "api")):
+            cause = self._trouble.cause
+        return failure(cause or "cli", message)
