@@ -101,7 +101,7 @@ class Bubblewrap:
 
     def _arguments(self, job: Job, writable: dict[str, str | None]) -> list[str]:
         arguments = [*_ISOLATION, *self._system.arguments()]
-        if not (self._options.network or job.reaches_loopback):
+        if not launch.is_online(job, self._options):
             arguments.append("--unshare-net")
         for target, source in writable.items():
             arguments += ["--bind", source, target] if source else ["--perms", "1777", "--tmpfs", target]

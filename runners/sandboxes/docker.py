@@ -25,6 +25,7 @@ from runners.sandboxes import engine, images, launch, probes, programs, system
 from runners.sandboxes.container import Container
 from runners.sandboxes.contract import WORKSPACE, Cli, Exit, Job, OnOutput, Options, Program, SandboxError
 from runners.sandboxes.endpoint import GET_DOCKER, Endpoint
+from runners.sandboxes.networks import Network, Networks
 from runners.sandboxes.scratch import ENGINE_NOTE
 
 DEFAULT_MEMORY_MB = 4096
@@ -55,6 +56,7 @@ class Docker:
         self._in_vm = sys.platform != "linux" or "Docker Desktop" in info.get("OperatingSystem", "")
         # Files must end up the caller's, and in a rootless engine that is what root's are.
         self._ids = (0, 0) if "rootless" in self._security else (os.getuid(), os.getgid())
+        self._networks = Networks(self._client, self._new_container)
         self._lock = threading.RLock()
         self._accounts = functools.cache(self._account_mounts)
         self._usable = functools.cache(self._prove_image)
@@ -112,8 +114,20 @@ class Docker:
         return url
 
     def run(self, job: Job, on_output: OnOutput, stop: threading.Event | None = None) -> Exit:
-        stdin = launch.stdin(job)
-        created = self._create(job)
+        image = job.image or (job.program and job.program.image) or self.image(None)
+        with self._networks.lease(self._network_kind(job), image) as network:
+            stdin = launch.stdin(job)
+            return self._see_through(self._create(job, image, network), stdin, job, on_output, stop)
+
+    def close(self) -> None:
+        self._cleaner.shutdown(cancel_futures=True)
+        with suppress(SandboxError):  # the note then stays, and the scratch folder's sweep tries again
+            engine.remove_containers(self._client, self._options.scratch)
+            (self._options.scratch / ENGINE_NOTE).unlink(missing_ok=True)
+
+    def _see_through(
+        self, created: str, stdin: bytes, job: Job, on_output: OnOutput, stop: threading.Event | None
+    ) -> Exit:
         try:
             container = Container(self._client, created, stdin)
             try:
@@ -129,23 +143,16 @@ class Docker:
         self._cleaner.submit(engine.remove_container, self._client, created)
         return ending if cause == "exited" else Exit(None, cause)
 
-    def close(self) -> None:
-        self._cleaner.shutdown(cancel_futures=True)
-        with suppress(SandboxError):  # the note then stays, and the scratch folder's sweep tries again
-            engine.remove_containers(self._client, self._options.scratch)
-            (self._options.scratch / ENGINE_NOTE).unlink(missing_ok=True)
-
-    def _create(self, job: Job) -> str:
-        image = job.image or (job.program and job.program.image) or self.image(None)
+    def _create(self, job: Job, image: str, network: Network) -> str:
         writable = launch.writable_mounts(job)
-        read_only = [*(self._accounts(image) if self._ids[0] else ()), *launch.read_only_mounts(job)]
+        read_only = [*(self._accounts(image) if self._ids[0] else network.shared_files), *launch.read_only_mounts(job)]
         mounts = [Mount(target, source, "bind") for target, source in writable.items() if source]
         mounts += [Mount(target, source, "bind", read_only=True) for source, target in read_only]
         memory = (self._options.memory_mb or DEFAULT_MEMORY_MB) * 2**20
         host_config = self._client.create_host_config(
             mounts=mounts,
             tmpfs={target: "exec,mode=1777" for target, source in writable.items() if not source},
-            network_mode=self._network(job),
+            network_mode=network.mode,
             mem_limit=memory,
             memswap_limit=memory,
             pids_limit=MAX_PROCESSES,
@@ -161,24 +168,22 @@ class Docker:
             launch.command(job),
             user="{}:{}".format(*self._ids),
             working_dir=WORKSPACE,
-            stdin_open=True,
             environment={"TINI_KILL_PROCESS_GROUP": "1"},
-            healthcheck={"test": ["NONE"]},
             host_config=host_config,
         )
 
     def _new_container(self, image: str, argv: list[str], **settings: Any) -> str:
-        labels = engine.labels(self._options.scratch)
+        settings |= {"labels": engine.labels(self._options.scratch), "healthcheck": {"test": ["NONE"]}}
         with engine.engine_errors():
             made = self._client.create_container(
-                image, argv[1:], entrypoint=argv[:1], labels=labels, use_config_proxy=False, **settings
+                image, argv[1:], entrypoint=argv[:1], stdin_open=True, use_config_proxy=False, **settings
             )
         return str(made["Id"])
 
-    def _network(self, job: Job) -> str:
+    def _network_kind(self, job: Job) -> str:
         if job.reaches_loopback:
             return "bridge" if self._in_vm else "host"
-        return "bridge" if self._options.network else "none"
+        return "bridge" if launch.is_online(job, self._options) else "none"
 
     def _prove_image(self, image: str) -> str:
         try:

@@ -1,9 +1,11 @@
 """The connection to a Docker engine, and the labels by which we know our own containers."""
 
+import functools
 import os
 import socket
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from http.client import HTTPException
 from pathlib import Path
@@ -64,8 +66,9 @@ def remove_container(client: APIClient, container: str) -> None:
 
 def remove_containers(client: APIClient, scratch: Path) -> None:
     """All that belong to one scratch folder."""
-    for container in _list(client, f"{SCRATCH_LABEL}={scratch}"):
-        remove_container(client, container["Id"])
+    containers = [container["Id"] for container in _list(client, f"{SCRATCH_LABEL}={scratch}")]
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(functools.partial(remove_container, client), containers))
 
 
 def remove_orphans(client: APIClient) -> None:

@@ -15,7 +15,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal, Protocol
 
-from runners.sandboxes.contract import HOME, WORKSPACE, Job, OnOutput, SandboxError, Stream
+from runners.sandboxes.contract import HOME, WORKSPACE, Job, OnOutput, Options, SandboxError, Stream
 from runners.sandboxes.scratch import remove_tree
 
 GRACE_SECONDS = 2.0
@@ -63,6 +63,11 @@ def stdin(job: Job, more_path: Sequence[str] = ()) -> bytes:
 
 def _quote(text: str) -> str:
     return '"$comet_newline"'.join(shlex.quote(line) for line in text.split("\n"))
+
+
+def is_online(job: Job, options: Options) -> bool:
+    """An agent's CLI keeps the network whatever the options say, since it has a model to reach."""
+    return options.network or job.program is not None or job.reaches_loopback
 
 
 def read_only_mounts(job: Job) -> list[tuple[str, str]]:
