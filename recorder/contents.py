@@ -55,6 +55,17 @@ def content_path(folder: Path, digest: str) -> Path:
     return folder / Path(digest.removeprefix(PREFIX)).name
 
 
+def read_content(log: RunLog, digest: str) -> bytes:
+    pieces = {}
+    for batch in log.batches([kind_of(ContentStored)]):
+        for _, piece in decode(batch.filter(pc.equal(batch["digest"], digest))):
+            assert isinstance(piece, ContentStored)
+            pieces[piece.offset] = piece.content
+            if is_last_piece(piece):
+                return b"".join(pieces.values())
+    raise DamagedLog(log.folder, f"it lacks the content {digest}")
+
+
 def extract(log: RunLog, digests: Collection[str], folder: Path) -> set[str]:
     """Write these contents to their `content_path`, and return the digests of all that the log holds whole."""
     folder.mkdir(exist_ok=True)

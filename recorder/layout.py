@@ -71,6 +71,10 @@ class Listing:
         return (self.journals if match[4] == "journal" else self.segments).setdefault(part, name) == name
 
     @property
+    def holds_a_run(self) -> bool:
+        return bool(self.opens or self.seals or self.journals or self.segments)
+
+    @property
     def unsealed(self) -> list[int]:
         """The sessions that began after the last seal."""
         return [session for session in self.opens if session > max(self.seals, default=0)]

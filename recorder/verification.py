@@ -36,7 +36,8 @@ class Inventory(msgspec.Struct, frozen=True):
 
 def take_inventory(place: object, listing: Listing, read: Callable[[str], bytes]) -> Inventory:
     """Check the seals and which files there are. The segments' bytes are left to `check_segment`."""
-    header, seal, digest = None, None, None
+    header: Header | None = None
+    seal, digest = None, None
     for name in listing.seals.values():
         content = read(name)
         header = seal = _decode(place, name, content, Seal)

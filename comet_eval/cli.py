@@ -1,0 +1,167 @@
+"""The command line. Nothing heavy is imported until a mode needs it."""
+
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NoReturn
+
+import click
+
+EXAMPLES = (
+    ("comet eval ./my-skill --collect", "check the tasks; free"),
+    ("comet eval ./my-skill", "run each task once"),
+    ("comet eval --count 5 --treatment '*' --html", "does the Skill help?"),
+    ("comet eval --rescore", "grade again after fixing a check"),
+    ("comet eval --report --compare previous", "what did the last edit change?"),
+    ('comet eval --sql "FROM trials"', "ask the log"),
+)
+EXIT_CODES = (
+    ("0", "passed"),
+    ("1", "failed"),
+    ("2", "refused: usage, manifest, preflight or a damaged log"),
+    ("3", "incomplete: a trial is missing or ended in an error, a gate has no value, or an upload failed"),
+    ("130, 143", "interrupted; go on with --resume"),
+)
+_PATH = click.Path(path_type=Path)
+_GROUPS: dict[str, list[click.Option]] = {}
+
+
+def _group(title: str) -> Callable[..., None]:
+    def option(flags: str, help: str, metavar: str | None = None, **settings: Any) -> None:
+        takes_value = bool(metavar or settings)
+        made = click.Option(flags.split(), help=help, metavar=metavar, is_flag=not takes_value or None, **settings)
+        _GROUPS.setdefault(title, []).append(made)
+
+    return option
+
+
+def _agents(_: click.Context, __: click.Parameter, start: str) -> list[str]:
+    from runners.agents import ADAPTERS
+
+    return [name for name in ADAPTERS if name.startswith(start)]
+
+
+def _unsupported(reason: str) -> Callable[[click.Context, click.Parameter, object], None]:
+    def refuse(context: click.Context, option: click.Parameter, value: object) -> None:
+        if value and not context.resilient_parsing:
+            raise click.UsageError(f"{option.opts[0]} {reason}")
+
+    return refuse
+
+
+mode = _group("Modes (with none, record a run and report it)")
+mode("--collect", "Validate, and list tasks, checks and metric names. Starts and writes nothing.")
+mode("--report", "Report a saved run again, from its log alone.")
+mode("--resume", "Finish the trials of a run that have no verdict.")
+mode("--rescore", "Grade a run's saved work by today's checks, as a new run, without the agent.")
+mode("--sql", "Query every run under TARGET.", "QUERY")
+
+tasks = _group("What to run")
+tasks("--task", "Only this task. Repeatable.", "NAME", multiple=True)
+tasks("--quick", "Only the bundled generic-skill-smoke task.")
+tasks("--count", "Trials of each task.  [default: 1]", "N", type=click.IntRange(1, 1000))
+tasks("--treatment", "DYNAMIC_SKILL, and CONTROL for a baseline without the Skill. '*' is both.", "A,B")
+tasks("--profile", "Score by generic or authoring-skill.", "NAME")
+tasks("--interaction-mode", "none, or auto_user for a simulated user.", "MODE")
+tasks("--max-turns", "Most turns of the agent in auto_user mode.", "N", type=int)
+tasks("--simulator-prompt", "How the simulated user behaves.", "TEXT")
+tasks("--skill-name", "Install the Skill under this name.", "NAME")
+tasks("--manifest", "TARGET, as a manifest of any name.", "FILE", type=click.Path(dir_okay=False, path_type=Path))
+tasks("--skill-path", "TARGET, as a Skill folder.", "PATH", type=_PATH)
+
+agents = _group("Agents")
+agents("--agent", "claude-code, codex or qoder.  [default: claude-code]", "ID", shell_complete=_agents)
+agents("--model", "The agent's model.  [default: its CLI's]", "NAME")
+agents("--base-url", "A gateway to use in place of the maker's API.", "URL")
+agents("--judge-agent", "The Judge's agent. Any --judge-* option turns the Judge on.", "ID", shell_complete=_agents)
+agents("--judge-model", "The Judge's model.", "NAME")
+agents("--judge-base-url", "The Judge's gateway.", "URL")
+
+how = _group("How to run")
+how("--jobs -j -n", "Trials at a time.  [default: 4]", "N", type=click.IntRange(1, 4096))
+how("--max-cost", "Start no trial once this much is spent.", "USD", type=float)
+how(
+    "--sandbox",
+    "auto, docker or bubblewrap.  [default: auto]",
+    "KIND",
+    type=click.Choice(["auto", "docker", "bubblewrap"]),
+)
+how("--executor", "local, or ray for the cluster at RAY_ADDRESS.", "KIND", type=click.Choice(["local", "ray"]))
+
+out = _group("Results")
+out(
+    "--format",
+    "text, json or csv.  [default: text]",
+    "KIND",
+    type=click.Choice(["text", "json", "csv"]),
+    default="text",
+)
+out("--html", "Also write summary.html.")
+out("--compare", "Set the run beside another: an id, a run folder, or 'previous'.", "RUN")
+out("--run", "The saved run to read.  [default: the latest]", "ID")
+out("--suite", "local, or langsmith to upload too.", "NAME")
+out(
+    "--project",
+    "Keep runs in DIR/.comet/eval.  [default: the Skill's folder]",
+    "DIR",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+)
+out("--log-root", "Keep runs in this folder, or in an object store: s3://bucket/prefix.", "URI")
+out("--report-config", "JSON or YAML that says which reports to write.", "FILE", type=_PATH)
+
+_THEIRS = _unsupported("belongs to Comet's own workflow product. Bring such tasks as `source:` packages in a manifest.")
+_REFUSED = [
+    click.Option([f"--{name}"], is_flag=False, flag_value="on", hidden=True, expose_value=False, callback=_THEIRS)
+    for name in (
+        "list-datasets",
+        "dataset",
+        "dataset-root",
+        "fetch-dataset",
+        "accept-dataset-license",
+        "dataset-treatment",
+    )
+]
+
+
+class _Grouped(click.Command):
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        sections = {
+            title: [(f"{o.opts[0]} {o.metavar or ''}".strip(), o.help or "") for o in group]
+            for title, group in _GROUPS.items()
+        }
+        sections["Other"] = [("--version", "Show the version."), ("--help", "Show this page.")]
+        for title, rows in (*sections.items(), ("Exit codes", EXIT_CODES)):
+            with formatter.section(title):
+                formatter.write_dl(rows)
+        with formatter.section("Examples"):
+            formatter.write("".join(f"  {command:<44} # {what}\n" for command, what in EXAMPLES))
+
+
+_version = click.version_option(package_name="comet-eval", message="comet-eval %(version)s")
+_SETTINGS = {"help_option_names": ["--help", "-h"]}
+
+
+@click.command(
+    "eval",
+    cls=_Grouped,
+    params=[*(o for group in _GROUPS.values() for o in group), *_REFUSED],
+    context_settings=_SETTINGS,
+)
+@click.argument("target", required=False, type=_PATH)
+@_version
+def evaluate(**given: Any) -> NoReturn:
+    """Find out whether an agent Skill works.
+
+    TARGET is a Skill folder, its SKILL.md or its manifest, comet/eval.yaml (default: here). The modes that read a
+    run also take a run folder.
+    """
+    from comet_eval.modes import dispatch
+    from comet_eval.options import Options
+
+    sys.exit(dispatch(Options(**given)))
+
+
+@click.group(commands=[evaluate], context_settings=_SETTINGS)
+@_version
+def comet() -> None:
+    """Tools for the authors of agent Skills. Start with `comet eval --help`."""

@@ -1,0 +1,84 @@
+"""`--collect`: what a run would do, and every metric that it could report."""
+
+import json
+import sys
+from typing import Any
+
+import msgspec
+
+from comet_eval.messages import inert, plural
+from comet_eval.planning import Planned, outlines, shape_of
+from projections.catalogue import suite_metrics, task_metrics
+from recorder.events import TaskPlanned
+from recorder.refusal import Refusal
+from runners.tasks.suite import Problem
+
+
+def print_json(planned: Planned) -> None:
+    suite, settings = planned.suite, planned.settings
+    found = outlines(suite, settings) if settings else {}
+    hashes = {task.name: task.hashes for task in suite.tasks}
+    first_errors = {error.task: error.message for error in reversed(suite.errors)}
+    tasks: dict[str, dict[str, Any]] = {}
+    for name, task in found.items():
+        assert settings is not None
+        tasks[name] = {"origin": task.origin}
+        if name in hashes:
+            tasks[name] |= {"checks": [check.id for check in task.checks], "hashes": hashes[name]}
+        if name in first_errors:
+            tasks[name]["error"] = first_errors[name]
+        tasks[name]["metrics"] = task_metrics(task, shape_of(settings))
+    document = {
+        "ok": not suite.errors,
+        "errors": suite.errors,
+        "warnings": suite.warnings,
+        "skill": suite.skill and suite.skill.name,
+        "task_source": suite.task_source,
+        "pending_generation": suite.needs_generation,
+        "agent": settings and settings.subject.agent,
+        "hashes": {"manifest": suite.manifest_hash, "skill": suite.skill and suite.skill.hash},
+        "trials": None if suite.needs_generation else _trials(found),
+        "tasks": tasks,
+        "metrics": suite_metrics(list(found.values()), shape_of(settings)) if settings else None,
+    }
+    _print(document)
+
+
+def print_refusal(refusal: Refusal) -> None:
+    _print({"ok": False, "errors": [Problem(message=str(refusal))], "tasks": {}, "metrics": None})
+
+
+def _print(document: object) -> None:
+    sys.stdout.write(json.dumps(msgspec.to_builtins(document), indent=2) + "\n")
+
+
+def print_text(planned: Planned) -> None:
+    suite, settings = planned.suite, planned.settings
+    if settings is None or not (suite.tasks or suite.needs_generation):
+        return
+    found, lines = outlines(suite, settings), []
+    for task in suite.tasks:
+        shown, metrics = found[task.name], task_metrics(found[task.name], shape_of(settings))
+        count = f"{len(metrics.names)} metrics" if metrics else "report metrics unknown"
+        lines.append(f"- {task.name}: {task.origin}, {plural(len(shown.checks), 'check')}, {count}")
+        lines += [f"    {check.id}{' (judged)' * check.judged}" for check in shown.checks]
+        lines.append(
+            "    hashes: " + ", ".join(f"{k} {v[7:19]}" for k, v in msgspec.structs.asdict(task.hashes).items())
+        )
+    if suite.needs_generation:
+        lines.append("There are no tasks yet: pending generation. A run would first have the agent draft 2 to 4.")
+    else:
+        import textwrap
+
+        names = ", ".join(suite_metrics(list(found.values()), shape_of(settings)).names)
+        lines += [
+            "",
+            *textwrap.wrap(f"Metrics: {names}. `--format json` lists each task's.", 80, subsequent_indent="  "),
+        ]
+    if not (suite.errors or suite.needs_generation):
+        lines += ["", f"A run would start {plural(_trials(found), 'trial')}."]
+    sys.stdout.write(inert("\n".join(lines)) + "\n")
+
+
+def _trials(tasks: dict[str, TaskPlanned]) -> int:
+    return sum(task.count * len(task.treatments) for task in tasks.values())

@@ -1,0 +1,127 @@
+"""From a log to its reports: the files, the terminal, the upload and the exit code."""
+
+import shlex
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from comet_eval.messages import say, shown, silence_stdout
+from comet_eval.options import Options
+from comet_eval.places import Places
+from recorder.reading import RunLog
+from recorder.refusal import Refusal
+
+if TYPE_CHECKING:
+    from projections.compare import Comparison
+    from projections.report import Report
+    from runners.tasks.suite import Suite
+
+INCOMPLETE = 3
+
+
+class Outputs(msgspec.Struct, frozen=True):
+    markdown: bool = True
+    html: bool = False
+
+
+class _ReportConfig(Outputs, frozen=True):
+    report_outputs: Outputs | None = None
+
+
+class Delivery:
+    """Made before a run starts, so that a mistake in what is asked for costs nothing."""
+
+    def __init__(self, options: Options, places: Places, environ: Mapping[str, str], suite: "Suite | None") -> None:
+        self._options, self._places, self._environ = options, places, environ
+        self._other: RunLog | None = None
+        name = options.suite or (suite and suite.reporting_suite) or "local"
+        if name not in ("local", "langsmith"):
+            raise Refusal(f'--suite: "{name}" is not supported. Use local or langsmith.')
+        self._uploads = name == "langsmith"
+        config = options.report_config or (suite.reporting_config if suite else None)
+        config = config or (Path(named) if (named := environ.get("COMET_EVAL_REPORT_CONFIG")) else None)
+        self._outputs = _read_outputs(config) if config else Outputs()
+
+    def preflight(self, run_id: str) -> None:
+        if self._options.compare:
+            self._other = self._places.other_run(self._options.compare, run_id)
+        if self._uploads:
+            from projections.langsmith import preflight
+
+            preflight(self._environ)
+
+    def deliver(self, log: RunLog) -> int:
+        from projections.report import build_report
+        from projections.terminal import print_report
+
+        report, comparison = build_report(log), None
+        if self._other:
+            from projections.compare import compare
+
+            comparison = compare(log, self._other)
+        written = self._write(log, report, comparison)
+        try:
+            print_report(report, self._options.format, sys.stdout, comparison=comparison)
+            sys.stdout.flush()
+        except BrokenPipeError:
+            silence_stdout()  # whoever stopped reading still gets the verdict's exit code
+        if written:
+            say(f"Reports in {shown(log.folder)}:\n  {', '.join(path.name for path in written)}")
+        sent = [self._publish(log, written), not self._uploads or self._upload(log, report)]
+        return report.exit_code if all(sent) else INCOMPLETE
+
+    def _write(self, log: RunLog, report: "Report", comparison: "Comparison | None") -> list[Path]:
+        from projections.files import write_reports
+
+        written = []
+        try:
+            written += write_reports(report, log.folder, markdown=self._outputs.markdown)
+            # A page that is already there is kept up to date, or it would go on showing the run before its resume.
+            if self._options.html or self._outputs.html or (log.folder / "summary.html").exists():
+                from projections.html import write_page
+
+                written.append(write_page(log, report, comparison))
+        except OSError as error:
+            say(f"The reports cannot be written to {shown(log.folder)}: {error.strerror}. The log is unharmed.")
+        return written
+
+    def _publish(self, log: RunLog, reports: list[Path]) -> bool:
+        try:
+            self._places.runs.publish(log.folder.name, reports)
+        except Refusal as refusal:
+            say(f"{refusal}\nTry again with: {self._command('--resume', log)}")
+            return False
+        return True
+
+    def _upload(self, log: RunLog, report: "Report") -> bool:
+        from projections.langsmith import UploadFailed, upload
+
+        try:
+            say(upload(log, report, self._environ, say))
+        except UploadFailed as failure:
+            retry = self._command("--report", log, "--suite", "langsmith")
+            say(f"The upload to LangSmith failed: {failure}\nThe local results are kept. Try again with: {retry}")
+            return False
+        return True
+
+    def _command(self, mode: str, log: RunLog, *more: str) -> str:
+        if not self._options.log_root:
+            return shlex.join(["comet", "eval", shown(log.folder), mode, *more])
+        project = ["--project", str(self._options.project)] if self._options.project else []
+        where = [str(self._options.path), *project, "--log-root", self._options.log_root, "--run", log.folder.name]
+        return shlex.join(["comet", "eval", *where, mode, *more])
+
+
+def _read_outputs(path: Path) -> Outputs:
+    from runners.tasks.decoding import decode
+    from runners.tasks.documents import open_file, parse_yaml
+    from runners.tasks.problems import Findings
+
+    findings = Findings(absolute=path.is_absolute())
+    config = decode(open_file(path, findings, parse_yaml, str(path)), _ReportConfig)
+    if errors := findings.problems(errors=True):
+        raise Refusal("\n".join(map(str, errors)))
+    return config.report_outputs or config

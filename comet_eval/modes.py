@@ -1,0 +1,199 @@
+"""What each mode of the command does. Each imports only what it needs."""
+
+import os
+import sys
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING
+
+from comet_eval.delivery import INCOMPLETE, Delivery
+from comet_eval.messages import say, silence_stdout
+from comet_eval.options import Options
+from comet_eval.places import Places, every_log, find_places
+from comet_eval.signals import Interrupted, Interruption
+from recorder.reading import open_run
+from recorder.refusal import Refusal
+from recorder.runs import is_run_folder, new_run_id
+
+if TYPE_CHECKING:
+    from comet_eval.planning import Planned
+    from runners.launch import Launch
+    from runners.tasks.suite import Suite
+
+REFUSED = 2
+DEFAULT_JOBS = 4
+
+
+def dispatch(options: Options) -> int:
+    interruption = Interruption()
+    try:
+        options.check()
+        command = _Command(options, interruption)
+        code: int = getattr(command, options.mode)()
+        sys.stdout.flush()
+    except Refusal as refusal:
+        if options.mode == "collect" and options.format == "json":
+            from comet_eval.collect import print_refusal
+
+            print_refusal(refusal)
+        say(str(refusal))
+        code = REFUSED
+    except BrokenPipeError:
+        silence_stdout()
+        code = 141
+    except OSError as error:
+        say(f"{error.filename or 'comet eval'}: {error.strerror or error}.")
+        code = REFUSED
+    except Interrupted:
+        say("Interrupted.")
+    except Exception:
+        if interruption.exit_code is None:  # a library may turn the interruption into an error of its own
+            sys.excepthook(*sys.exc_info())
+            say("That is a fault in comet eval. Whatever was recorded is kept: see --report and --resume.")
+        code = INCOMPLETE  # never 1, which CI would take for a verdict
+    return interruption.exit_code or code
+
+
+def _environment() -> Mapping[str, str]:
+    """The process's variables, over those in ~/.comet/eval/.env. An empty one counts as not set."""
+    saved: Mapping[str, str | None] = {}
+    if os.path.isfile(file := os.path.expanduser("~/.comet/eval/.env")):
+        from dotenv import dotenv_values
+
+        try:
+            saved = dotenv_values(file, encoding="utf-8-sig")
+        except UnicodeDecodeError as error:
+            raise Refusal(f"{file} is not UTF-8 text. Save it as UTF-8.") from error
+    return {name: value for source in (saved, os.environ) for name, value in source.items() if value}
+
+
+class _Command:
+    def __init__(self, options: Options, interruption: Interruption) -> None:
+        self._options, self._interruption = options, interruption
+        self._environ = _environment()
+        self._places: Places = find_places(options.path, options.project, options.log_root)
+
+    def collect(self) -> int:
+        from comet_eval import collect
+
+        planned = self._plan()
+        Delivery(self._options, self._places, self._environ, planned.suite)
+        if self._options.format == "json":
+            collect.print_json(planned)
+        else:
+            self._introduce(planned)
+            collect.print_text(planned)
+            self._refuse(planned.suite)
+        return REFUSED if planned.suite.errors else 0
+
+    def run(self) -> int:
+        from comet_eval.planning import gates
+
+        planned = self._plan()
+        self._refuse(planned.suite)
+        self._introduce(planned)
+
+        def again() -> "Suite":
+            self._refuse(suite := self._plan().suite)
+            return suite
+
+        def work(run_id: str, launch: "Launch") -> None:
+            from runners.start import start
+
+            assert planned.settings is not None
+            start(run_id, planned.suite, planned.settings, gates, launch, planned.cache, again)
+
+        return self._record(new_run_id(), planned.suite, work)
+
+    def resume(self) -> int:
+        from comet_eval.planning import choices_of
+        from runners.resume import resume
+
+        run_id, choices = self._places.find(self._options.run), choices_of(self._options)
+        return self._record(run_id, None, lambda run_id, launch: resume(run_id, choices, launch))
+
+    def rescore(self) -> int:
+        from comet_eval.planning import choices_of, compile_target, gates
+        from runners.history import started
+        from runners.rescore import rescore
+
+        self._need_skill()
+        parent, choices = self._places.runs.open(self._places.find(self._options.run)), choices_of(self._options)
+        suite = compile_target(self._options, self._places, self._environ, started(parent).skill_hash).suite
+        self._refuse(suite)
+        say(f"Re-scoring run {parent.run_id} by {suite.task_source}.")
+        return self._record(
+            new_run_id(), suite, lambda run_id, launch: rescore(run_id, parent, suite, choices, gates, launch)
+        )
+
+    def report(self) -> int:
+        run_id = self._places.find(self._options.run)
+        delivery = Delivery(self._options, self._places, self._environ, None)
+        delivery.preflight(run_id)
+        return delivery.deliver(self._places.runs.open(run_id))
+
+    def sql(self) -> int:
+        from projections.query import print_query
+
+        logs, refusals = every_log(self._places, self._options.run, whole=False)
+        for refusal in refusals:
+            say(refusal)
+        print_query(logs, self._options.sql or "", self._options.format, sys.stdout)
+        return 0
+
+    def _need_skill(self) -> None:
+        if self._places.run_id:
+            raise Refusal(
+                f"{self._options.path} is a run folder, and this mode needs the Skill's tasks. "
+                f"Name the Skill instead{', with --run ' + self._places.run_id if self._options.rescore else ''}."
+            )
+
+    def _plan(self) -> "Planned":
+        from comet_eval.planning import plan
+
+        self._need_skill()
+        return plan(self._options, self._places, self._environ)
+
+    def _refuse(self, suite: "Suite") -> None:
+        from comet_eval.planning import refuse_errors
+
+        for warning in suite.warnings:
+            say(f"Warning: {warning}")
+        refuse_errors(suite.errors)
+
+    def _introduce(self, planned: "Planned") -> None:
+        from comet_eval.banner import banner
+
+        if planned.settings and planned.suite.skill:
+            say(banner(planned.suite, planned.settings, planned.cache))
+
+    def _record(self, run_id: str, suite: "Suite | None", work: Callable[[str, "Launch"], None]) -> int:
+        """Do the work of a mode that writes a log, and then report that log as `--report` would."""
+        from comet_eval.progress import Progress
+        from recorder.stream import LogFailed
+        from runners.launch import Launch
+
+        options, places = self._options, self._places
+        delivery = Delivery(options, places, self._environ, suite)
+        delivery.preflight(run_id)
+        places.make_home()
+        manifests = [suite.manifest.resolve().parent] if suite and suite.manifest else []
+        hidden = (*manifests, places.root, places.home, places.runs.folder)
+        with Progress() as progress:
+            self._interruption.can_wind_down = lambda: progress.under_way
+            launch = Launch(
+                runs=places.runs,
+                environ=self._environ,
+                sandbox=options.sandbox or "auto",
+                jobs=options.jobs or DEFAULT_JOBS,
+                executor=options.executor or "local",
+                hidden=hidden,
+                observer=progress,
+                stop=self._interruption.stop,
+            )
+            try:
+                work(run_id, launch)
+            except LogFailed as failure:
+                if not is_run_folder(places.runs.folder / run_id):
+                    raise Refusal(f"{failure} Nothing was spent.") from failure
+                say(f"{failure} Finished trials are kept. Once that is put right, go on with --resume.")
+        return delivery.deliver(open_run(places.runs.folder / run_id))

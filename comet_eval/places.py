@@ -1,0 +1,108 @@
+"""From a target to where its runs are kept."""
+
+import os
+import re
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+import msgspec
+
+from recorder.reading import RunLog
+from recorder.refusal import Refusal
+from recorder.runs import Runs, is_run_folder
+from runners.tasks.locate import SKILL_FILE, skill_root
+
+_SEARCH_DEPTH = 4
+
+
+class Places(msgspec.Struct, frozen=True, kw_only=True):
+    root: Path
+    """The Skill's folder, or whatever else the target is."""
+    home: Path
+    """`<project>/.comet/eval`."""
+    runs: Runs
+    skill: str | None = None
+    """Whose runs count, where several Skills may share `runs`."""
+    run_id: str | None = None
+    """Set when the target is itself a run folder."""
+
+    def find(self, wanted: str | None) -> str:
+        if self.run_id and wanted:
+            raise Refusal("The target is already one run. Drop --run, or name the Skill.")
+        return self.run_id or self.runs.find(wanted, self.skill)
+
+    def other_run(self, wanted: str, run_id: str) -> RunLog:
+        """The run that `--compare` names."""
+        if is_run_folder(Path(wanted)):
+            return Runs(Path(wanted).resolve().parent).open(Path(wanted).resolve().name)
+        if wanted != "previous":
+            return self.runs.open(self.runs.find(wanted))
+        if earlier := next((other for other in self.runs.of_skill(self.skill) if other < run_id), None):
+            return self.runs.open(earlier)
+        raise Refusal(f"--compare previous: there is no earlier run in {self.runs.place}.")
+
+    def make_home(self) -> None:
+        """`.comet/eval` keeps itself out of git."""
+        try:
+            self.runs.folder.mkdir(parents=True, exist_ok=True)
+            if self.home.is_dir() and not (self.home / ".gitignore").exists():
+                (self.home / ".gitignore").write_text("*\n")
+        except OSError as error:
+            raise Refusal(
+                f"{self.runs.folder} cannot be written: {error.strerror}. Name another with --project."
+            ) from error
+
+
+def is_uri(text: str) -> bool:
+    return re.match(r"[A-Za-z][A-Za-z0-9+.-]+://", text) is not None
+
+
+def find_places(target: Path, project: Path | None, log_root: str | None) -> Places:
+    root = skill_root(target)
+    home = (project.resolve() if project else root) / ".comet/eval"
+    is_skill = os.path.exists(root / SKILL_FILE)
+    if not (project or log_root):
+        if is_run_folder(root):
+            return Places(root=root, home=home, runs=Runs(root.parent), run_id=root.name)
+        holds_runs = not is_skill and not home.exists() and root.is_dir() and any(map(is_run_folder, root.iterdir()))
+        return Places(root=root, home=home, runs=Runs(root if holds_runs else home / "runs"))
+    skill = root.name if is_skill else None
+    if log_root and is_uri(log_root) and not log_root.startswith("file://"):
+        from recorder.remote import RemoteRuns
+
+        return Places(root=root, home=home, runs=RemoteRuns(home / "remote", log_root), skill=skill)
+    if log_root and is_uri(log_root):
+        log_root = unquote(urlsplit(log_root).path)
+    return Places(root=root, home=home, runs=Runs(Path(log_root).resolve() if log_root else home / "runs"), skill=skill)
+
+
+def every_log(places: Places, wanted: str | None, *, whole: bool) -> tuple[list[RunLog], list[str]]:
+    """The logs that a query sees, and why each of the others was left out."""
+    if wanted or places.run_id:
+        return [places.runs.open(places.find(wanted), whole=whole)], []
+    logs: dict[str, RunLog] = {}
+    refusals = []
+    for runs in [places.runs] if places.runs.ids() else _runs_below(places):
+        for found in runs.open_all(places.skill, whole=whole):
+            if isinstance(found, Refusal):
+                refusals.append(f"Left out: {found}")
+            elif (first := logs.setdefault(found.run_id, found)) is not found:
+                refusals.append(f"Left out: {found.folder} is a copy of the run in {first.folder}.")
+    if not logs:
+        raise Refusal(
+            "\n".join(refusals) or f"There is no run in {places.runs.place} yet. Record one with `comet eval`."
+        )
+    return list(logs.values()), refusals
+
+
+def _runs_below(places: Places) -> list[Runs]:
+    """A folder of Skills has no runs of its own, and stands for those of its Skills."""
+    if places.runs.folder != places.home / "runs":
+        return []
+    top, found = places.home.parents[1], []
+    for folder, names, _ in os.walk(top):
+        if ".comet" in names:
+            found.append(Runs(Path(folder, ".comet/eval/runs")))
+        deep = len(Path(folder).relative_to(top).parts) >= _SEARCH_DEPTH
+        names[:] = () if deep else sorted(set(names) - {".comet", ".git", ".venv", "node_modules"})
+    return found

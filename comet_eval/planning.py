@@ -1,0 +1,149 @@
+"""From the command line to a suite, its settings and its gates, with every error that needs no process to find."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from comet_eval.options import Options
+from comet_eval.places import Places
+from projections.catalogue import Shape
+from projections.gates import is_suite_metric, objection
+from recorder.events import GatePlanned, PlannedCheck, TaskPlanned
+from recorder.hashes import PREFIX
+from recorder.refusal import Refusal
+from runners.agents import adapter
+from runners.settings import Choices, Settings, check_cost_is_reported, settle
+from runners.tasks.compiler import compile_suite
+from runners.tasks.files import read_text
+from runners.tasks.outline import outline
+from runners.tasks.spec import Gate
+from runners.tasks.suite import Problem, Request, RoleChoice, Suite
+
+_MOST_ERRORS = 50
+_ANY_CHECK = PlannedCheck("<id>", "")
+
+
+class Planned(msgspec.Struct, frozen=True):
+    suite: Suite
+    settings: Settings | None
+    """None only beside errors."""
+    cache: Path
+    """Where generated tasks are, or would be."""
+
+
+def choices_of(options: Options) -> Choices:
+    return Choices(
+        subject=RoleChoice(agent=options.agent, model=options.model, base_url=options.base_url),
+        judge=RoleChoice(agent=options.judge_agent, model=options.judge_model, base_url=options.judge_base_url),
+        count=options.count,
+        treatments=options.treatment,
+        max_cost=options.max_cost,
+    )
+
+
+def compile_target(options: Options, places: Places, environ: Mapping[str, str], skill_hash: str = "") -> Planned:
+    """Generated tasks are those of the Skill as it is now, or else those of `skill_hash`."""
+    persona = options.simulator_prompt
+    if persona is None and (file := environ.get("BENCH_SIMULATOR_PROMPT_FILE")):
+        persona = read_text(Path(file))
+    request = Request(
+        target=options.path,
+        tasks=options.task,
+        quick=options.quick,
+        skill_name=options.skill_name,
+        profile=options.profile,
+        interaction_mode=options.interaction_mode,
+        max_turns=options.max_turns,
+        simulator_prompt=persona,
+        outputs=(places.home, places.runs.folder),
+    )
+    suite = compile_suite(request)
+    key = (skill_hash or (suite.skill.hash if suite.skill else "")).removeprefix(PREFIX)[:16]
+    cache = places.home / "generated" / key / "eval.yaml"
+    if suite.needs_generation and cache.exists():
+        suite = compile_suite(replace(request, generated=cache))
+    return Planned(suite, None, cache)
+
+
+def plan(options: Options, places: Places, environ: Mapping[str, str]) -> Planned:
+    """All that is wrong is in the suite's `errors`."""
+    planned = compile_target(options, places, environ)
+    suite = planned.suite
+    try:
+        settings = settle(choices_of(options), suite, environ)
+    except Refusal as refusal:
+        if not any(error.field and error.field.endswith(".agent") for error in suite.errors):
+            suite.errors.append(Problem(message=str(refusal)))
+        return planned
+    try:
+        check_cost_is_reported(settings)
+    except Refusal as refusal:
+        suite.errors.append(Problem(message=str(refusal), field="--max-cost"))
+    suite.errors += [*_agent_objections(suite, settings), *_gates(suite, settings)[1]]
+    chosen = environ.get("BENCH_EVAL_AGENT", settings.subject.agent)
+    if chosen != settings.subject.agent and not (options.agent or suite.subject.agent):
+        message = f"BENCH_EVAL_AGENT does not select the agent. Use --agent {chosen}, or execution.agent."
+        suite.warnings.append(Problem(message=message))
+    return replace(planned, settings=settings)
+
+
+def refuse_errors(errors: list[Problem]) -> None:
+    if errors:
+        more = [f"… and {len(errors) - _MOST_ERRORS} more; `--collect --format json` lists all."]
+        raise Refusal("\n".join([*map(str, errors[:_MOST_ERRORS]), *more * (len(errors) > _MOST_ERRORS)]))
+
+
+def shape_of(settings: Settings) -> Shape:
+    return Shape(judge=settings.judge is not None, reports_cost=adapter(settings.subject.agent).reports_cost)
+
+
+def outlines(suite: Suite, settings: Settings) -> dict[str, TaskPlanned]:
+    """The selected tasks as the plan would show them, the refused ones too."""
+    found = {task.name: outline(task, settings.treatments, settings.count) for task in suite.tasks}
+    for name, task in suite.refused.items():
+        treatments = settings.treatments if task.should_trigger is None else task.treatments
+        found[name] = replace(task, treatments=treatments, count=settings.count)
+    return found
+
+
+def gates(suite: Suite, settings: Settings) -> list[tuple[str | None, GatePlanned]]:
+    found, errors = _gates(suite, settings)
+    refuse_errors(errors)
+    return found
+
+
+def _gates(suite: Suite, settings: Settings) -> tuple[list[tuple[str | None, GatePlanned]], list[Problem]]:
+    """A manifest's gate holds for each task, or once for the suite where the metric calls for that."""
+    tasks, shape = outlines(suite, settings), shape_of(settings)
+    if suite.needs_generation:  # so that a gate that no generated task could meet is refused before one is paid for
+        tasks[""] = TaskPlanned("", "generated", settings.treatments, settings.count, (_ANY_CHECK,))
+    rated = [name for name, task in tasks.items() if task.should_trigger is None]
+    pairs: list[tuple[str | None, Gate]] = [(task.name, gate) for task in suite.tasks for gate in task.gates]
+    for gate in suite.gates:
+        pairs += [(None, gate)] if is_suite_metric(gate.metric) else [(name, gate) for name in rated]
+    planned, everything = [], list(tasks.values())
+    objections: dict[tuple[Gate, str], list[str | None]] = {}
+    for name, gate in pairs if tasks else ():
+        task = None if name is None else tasks[name]
+        if problem := objection(gate.metric, gate.min, gate.max, task, everything, shape):
+            objections.setdefault((gate, problem), []).append(name)
+        elif name != "":
+            planned.append((name, GatePlanned(gate.metric, gate.min, gate.max)))
+    file = os.fspath(suite.manifest) if suite.manifest else None
+    errors = [
+        Problem(message=f"{gate.field}: {problem}", file=file, line=gate.line, task=names[0] or None, field=gate.field)
+        for (gate, problem), names in objections.items()
+    ]
+    return planned, errors
+
+
+def _agent_objections(suite: Suite, settings: Settings) -> list[Problem]:
+    agent, skills = adapter(settings.subject.agent), suite.skill.skills if suite.skill else ()
+    problems = [Problem(message=reason) for skill in skills if not suite.errors and (reason := agent.objection(skill))]
+    for task in suite.tasks:
+        if reason := agent.prompt_objection("".join(task.prompt), skills):
+            problems.append(Problem(message=reason, task=task.name, field="prompt"))
+    return problems

@@ -1,0 +1,104 @@
+"""Progress on stderr: a line for each trial that ends and, in a terminal, a status line below them."""
+
+import os
+import sys
+import threading
+import time
+from collections import Counter
+from types import TracebackType
+from typing import TYPE_CHECKING
+
+from comet_eval.messages import inert, plural, say
+from recorder.events import BASELINE_TREATMENT
+from runners.trial import Key, Result, Trial
+
+if TYPE_CHECKING:
+    from rich.live import Live
+
+_MOST_LINES = 200
+_STATUS_SECONDS = 30.0
+_STYLES = {"passed": "green", "failed": "red", "error": "yellow", "retry": "yellow"}
+
+
+class Progress:
+    """Past `_MOST_LINES` lines, and during long trials, a CI log gets the status line twice a minute."""
+
+    def __init__(self) -> None:
+        self.under_way = False
+        self._total = self._lines = 0
+        self._outcomes: Counter[str] = Counter()
+        self._running: set[Key] = set()
+        self._cost = 0.0
+        self._began = self._spoke = time.monotonic()
+        self._live: Live | None = None
+        self._lock, self._over = threading.Lock(), threading.Event()
+
+    def __enter__(self) -> "Progress":
+        return self
+
+    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
+        self._over.set()
+        if self._live:
+            self._live.stop()
+
+    def note(self, message: str) -> None:
+        say(message)
+
+    def planned(self, run_id: str, trials: int) -> None:
+        self._total, self._began, self.under_way = trials, time.monotonic(), True
+        say(f"Run {run_id}: {plural(trials, 'trial')} to do.")
+        if sys.stderr.isatty() and os.environ.get("TERM") != "dumb":
+            from rich.console import Console
+            from rich.live import Live
+            from rich.text import Text
+
+            self._live = Live(
+                console=Console(stderr=True),
+                get_renderable=lambda: Text(self._status(), "dim", no_wrap=True, overflow="ellipsis"),
+                transient=True,
+                redirect_stdout=False,
+            )
+            self._live.start()
+        else:
+            threading.Thread(target=self._keep_alive, daemon=True).start()
+
+    def started(self, trial: Trial) -> None:
+        self._running.add(trial.key)
+
+    def ended(self, trial: Trial, result: Result, seconds: float, retrying: bool) -> None:
+        with self._lock:
+            self._cost += result.cost_usd
+            if not retrying:
+                self._running.discard(trial.key)
+                self._outcomes[result.outcome] += 1
+            self._lines += 1
+            if self._lines <= _MOST_LINES:
+                self._print(trial, result, seconds, "retry" if retrying else result.outcome)
+            elif self._lines == _MOST_LINES + 1:
+                say("Further trials are only counted here.")
+
+    def _print(self, trial: Trial, result: Result, seconds: float, word: str) -> None:
+        self._spoke = time.monotonic()
+        count = f"[{self._outcomes.total():>{len(str(self._total))}}/{self._total}] "
+        baseline = " (baseline)" if trial.treatment == BASELINE_TREATMENT else ""
+        reason = f": {' '.join(result.reason.split())[:200]}" if result.outcome == "error" else ""
+        rest = f" {trial.task} #{trial.rep}{baseline}, {seconds:.1f} s{reason}"
+        if self._live:
+            from rich.text import Text
+
+            self._live.console.print(Text.assemble((count, "dim"), (f"{word:<6}", _STYLES[word]), inert(rest)))
+        else:
+            say(f"{count}{word:<6}{rest}")
+
+    def _keep_alive(self) -> None:
+        while not self._over.wait(max(0.0, self._spoke + _STATUS_SECONDS - time.monotonic())):
+            if time.monotonic() - self._spoke >= _STATUS_SECONDS:
+                self._spoke = time.monotonic()
+                say(self._status())
+
+    def _status(self) -> str:
+        outcomes = self._outcomes.copy()
+        minutes, seconds = divmod(int(time.monotonic() - self._began), 60)
+        parts = [f"{count} {word}" for word in ("passed", "failed", "error") if (count := outcomes[word])]
+        parts += [f"{len(self._running)} running", *[f"${self._cost:.2f} known spend"] * (self._cost > 0)]
+        return f"{outcomes.total()}/{self._total} after {minutes}:{seconds:02}: {', '.join(parts)}"

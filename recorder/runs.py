@@ -1,0 +1,109 @@
+"""A folder of runs on this machine."""
+
+import os
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from recorder.layout import Header, Listing
+from recorder.reading import RunLog, open_run
+from recorder.refusal import Refusal
+
+if TYPE_CHECKING:
+    from recorder.redaction import Secrets
+    from recorder.stream import Stream
+
+
+def new_run_id() -> str:
+    """Ids sort by time."""
+    now = datetime.now(UTC)
+    return f"{now:%Y%m%d-%H%M%S}-{now.microsecond // 1000:03}{os.urandom(2).hex()}"
+
+
+def is_run_folder(path: Path) -> bool:
+    return (
+        os.access(path / "log/", os.R_OK) and (path / "log").is_dir() and Listing(os.listdir(path / "log")).holds_a_run
+    )
+
+
+class Runs:
+    """Runs by id. `folder` holds each run's own folder, where its log is written and its reports go."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.place = str(folder)
+
+    def ids(self) -> list[str]:
+        """Oldest first. Some may turn out to hold no log."""
+        return sorted(os.listdir(self.folder)) if self.folder.is_dir() else []
+
+    def names(self, run_id: str) -> list[str]:
+        """The files of a run's log."""
+        log = self.folder / run_id / "log"
+        return os.listdir(log) if log.is_dir() else []
+
+    def read_file(self, run_id: str, name: str) -> bytes:
+        return (self.folder / run_id / "log" / name).read_bytes()
+
+    def open(self, run_id: str, *, whole: bool = True) -> RunLog:
+        """Without `whole`, a store that is slow to read may verify only the parts that get read."""
+        return open_run(self.folder / run_id)
+
+    def open_all(self, skill: str | None, *, whole: bool = True) -> Iterator[RunLog | Refusal]:
+        """Each run of the Skill, or why it cannot be read."""
+        for run_id in self.of_skill(skill):
+            try:
+                yield self.open(run_id, whole=whole)
+            except Refusal as refusal:
+                yield refusal
+
+    def hold(self, run_id: str) -> AbstractContextManager[object]:
+        """Be the run's only writer, with its log so far in `folder`."""
+        from recorder.writing import hold
+
+        return hold(self.folder / run_id)
+
+    @contextmanager
+    def record(self, header: Header, secrets: "Secrets") -> Iterator["Stream"]:
+        """A session of a held run."""
+        from recorder.writing import session_stream
+
+        with session_stream(self.folder / header.run_id, header, secrets) as (_, stream):
+            yield stream
+
+    def publish(self, run_id: str, reports: list[Path]) -> None:
+        """Make sure that the run's log and these reports are where its readers look. Here they already are."""
+
+    def of_skill(self, skill: str | None) -> Iterator[str]:
+        """The ids, newest first, of the runs of the Skill with this name or folder name, or of any Skill."""
+        for run_id in reversed(self.ids()):
+            listing = Listing(self.names(run_id))
+            if listing.holds_a_run and (skill is None or skill in (self._skill(run_id, listing) or (skill,))):
+                yield run_id
+
+    def find(self, wanted: str | None, skill: str | None = None) -> str:
+        """The run whose id is, or alone starts with, `wanted`; with None, the Skill's latest."""
+        if wanted is None:
+            if latest := next(self.of_skill(skill), None):
+                return latest
+            if other := next(self.of_skill(None), None):
+                raise Refusal(f'{self.place} holds no run of "{skill}". Name one with --run, such as --run {other}.')
+            raise Refusal(f"There is no run in {self.place} yet. Record one with `comet eval`.")
+        ids = self.ids()
+        found = [wanted] if wanted in ids else [run_id for run_id in ids if run_id.startswith(wanted)]
+        if len(found) != 1 or not self.names(found[0]):
+            problem = "Several runs start with" if len(found) > 1 else "There is no run"
+            latest_ids = ", ".join((found if len(found) > 1 else ids)[-3:]) or "none"
+            raise Refusal(f'{problem} "{wanted}" in {self.place}. The latest: {latest_ids}.')
+        return found[0]
+
+    def _skill(self, run_id: str, listing: Listing) -> tuple[str, ...]:
+        """Empty when that cannot be told, so that a damaged run is opened and named rather than passed over."""
+        try:
+            return msgspec.json.decode(self.read_file(run_id, listing.header_name or ""), type=Header).skill
+        except (OSError, ValueError):
+            return ()

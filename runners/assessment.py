@@ -1,0 +1,91 @@
+"""From a subject's work to an outcome: the checks, then the Judge."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from recorder.events import AttemptEnded, CheckFinished, Event, SubjectFinished
+from runners.grading import grade
+from runners.grading.contract import Work
+from runners.roles.asking import FATAL, Adviser, RoleFailed
+from runners.roles.dossier import asks_about_skill, blinded, dossier
+from runners.roles.judge import Judgement, Questions
+from runners.roles.transcript import Transcript
+from runners.runtime import Runtime, bench_for
+from runners.sandboxes.contract import SandboxError
+from runners.settings import Settings
+from runners.tasks.spec import TaskSpec, Validator
+from runners.trial import Trial
+from runners.validator_context import validator_context
+
+_LIMITS = {
+    "timeout": "The agent was still working when its {timeout:g} s ran out.",
+    "out_of_memory": "The agent ran out of memory.",
+    "out_of_context": "The agent ran out of context.",
+}
+
+
+def is_judged(task: TaskSpec, settings: Settings) -> bool:
+    return settings.judge is not None and task.should_trigger is None
+
+
+def needs_transcript(task: TaskSpec, settings: Settings) -> bool:
+    return is_judged(task, settings) or any(isinstance(check, Validator) for check in task.rules.checks)
+
+
+def assess(
+    runtime: Runtime,
+    trial: Trial,
+    workspace: Path,
+    answer: str | None,
+    transcript: Transcript,
+    hire: Callable[[str, dict[str, Any]], Adviser],
+) -> tuple[list[Event], AttemptEnded]:
+    """`answer` is the exact final answer, if that is known."""
+    plan, saved, judge = runtime.plan, trial.saved, runtime.plan.settings.judge
+    assert saved is not None
+    task = plan.by_name[trial.task]
+    questions, record = Questions(task), None
+    if is_judged(task, plan.settings) and not saved.judgements:  # before any check can change the workspace
+        calls = list(transcript.calls.values())
+        calls = calls if asks_about_skill(questions.own_texts(), plan.skill) else blinded(calls, plan.skill)
+        prompt = saved.finished.case_id.join(task.prompt)
+        record = dossier(prompt, answer or saved.finished.answer, calls, saved.changes, workspace)
+    work = Work(
+        task=task,
+        treatment=trial.treatment,
+        workspace=workspace,
+        start=runtime.equipment.snapshots.trees[plan.starts[task.name]],
+        changes=saved.changes,
+        finished=saved.finished,
+        answer=answer,
+        context=lambda: validator_context(runtime, task, saved.finished, transcript),
+    )
+    events: list[Event] = list(grade(work, bench_for(task, plan, runtime.equipment, runtime.stop)))
+    judgements: list[Judgement] = list(saved.judgements) or questions.skipped()
+    key, cause = questions.key(judge) if judge and (record or saved.judgements) else None, "check"
+    if judge and record:
+        try:
+            judgements = questions.ask(record, judge, hire)
+        except (RoleFailed, SandboxError) as failure:
+            judgements, key = questions.failed(str(failure)), None
+            cause = failure.cause if isinstance(failure, RoleFailed) and failure.cause in FATAL else "judge"
+    events += judgements
+    return events, _conclude(task, saved.finished, events, cause, key)
+
+
+def _conclude(
+    task: TaskSpec, finished: SubjectFinished, events: list[Event], error_cause: str, judge_key: str | None
+) -> AttemptEnded:
+    """One failed check is a fair verdict, whatever became of the others."""
+    checks = [event for event in events if isinstance(event, CheckFinished) and event.parent is None]
+    if finished.status != "finished":
+        return AttemptEnded("failed", _LIMITS[finished.status].format(timeout=task.timeout), None, judge_key)
+    if failed := [check for check in checks if check.status == "failed"]:
+        more = f" (and {len(failed) - 1} more)" if len(failed) > 1 else ""
+        return AttemptEnded("failed", failed[0].message + more, None, judge_key)
+    if undecided := [check for check in checks if check.status == "error"]:
+        return AttemptEnded("error", undecided[0].message, error_cause, judge_key)
+    if not any(check.status == "passed" for check in checks):
+        return AttemptEnded("failed", "Every check needs the Skill, so a baseline cannot pass.", None, judge_key)
+    return AttemptEnded("passed", "", None, judge_key)

@@ -1,0 +1,190 @@
+"""One try at a trial: a new workspace, the subject's work, the record of what it left, and its grading."""
+
+import errno
+import shutil
+import tempfile
+import uuid
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from recorder.events import (
+    SKILL_TREATMENT,
+    AttemptEnded,
+    AttemptStarted,
+    Event,
+    Noticed,
+    Role,
+    Scope,
+    SubjectFinished,
+    TurnEnded,
+)
+from recorder.refusal import Refusal
+from runners.agents import adapter
+from runners.assessment import assess, needs_transcript
+from runners.grading import needs_sandbox
+from runners.roles.asking import Adviser, RoleFailed
+from runners.roles.conversation import Conversation
+from runners.roles.simulator import Simulator
+from runners.roles.subject import Conduct, Subject
+from runners.roles.transcript import Transcript
+from runners.runtime import Runtime
+from runners.sandboxes.contract import SandboxError
+from runners.tasks.spec import ResponseHas
+from runners.trial import Result, SavedWork, Trial
+from runners.workspaces import capture, copy_tree, rebuild, remove, stamp
+
+_FULL_DISK_BYTES = 2**20
+
+
+def execute(runtime: Runtime, trial: Trial) -> Result:
+    """Take a trial to an outcome, which is safely in the log when this returns. Raises Stopped or LogFailed."""
+    return _Attempt(runtime, trial).run()
+
+
+class _Attempt:
+    def __init__(self, runtime: Runtime, trial: Trial) -> None:
+        self._runtime, self._trial = runtime, trial
+        self._plan, self._snapshots = runtime.plan, runtime.equipment.snapshots
+        self._task = runtime.plan.by_name[trial.task]
+        self._scope = trial.scope(runtime.plan)
+        self._start = runtime.plan.starts[trial.task]
+        self._conduct = Conduct(adapter(runtime.plan.settings.subject.agent))
+        self._transcript = Transcript() if needs_transcript(self._task, runtime.plan.settings) else None
+        self._turns: list[TurnEnded] = []
+        self._saved = trial.saved
+        self._answer: str | None = None
+
+    def run(self) -> Result:
+        stream, folder = self._runtime.stream, None
+        if not self._saved:
+            stream.append(self._scope, [AttemptStarted(self._start, self._runtime.node)])
+        try:
+            try:
+                folder = self._folder = Path(tempfile.mkdtemp(dir=self._runtime.equipment.scratch))
+                self._workspace = folder / "workspace"
+                copy_tree(self._snapshots.folder_of(self._start), self._workspace)
+                events, ended = self._grade(self._restore(self._saved) if self._saved else self._work())
+            except (RoleFailed, SandboxError, OSError, Refusal) as error:
+                events, ended = [], AttemptEnded("error", str(error), _cause(error))
+            stream.append(self._scope, [*events, ended])
+            stream.sync()
+        finally:
+            if folder:
+                remove(folder)
+        return Result(
+            outcome=ended.outcome,
+            reason=stream.secrets.mask_text(ended.reason) if ended.reason else "",
+            cause=ended.cause,
+            work_saved=self._saved is not None,
+            cost_usd=sum(turn.cost_usd or 0 for turn in self._turns),
+            unpriced=any(turn.status == "ok" and turn.cost_usd is None for turn in self._turns),
+        )
+
+    def _work(self) -> SavedWork:
+        runtime, task, skills = self._runtime, self._task, self._plan.skill.skills
+        start = self._snapshots.trees[self._start]
+        stamped = stamp(self._workspace, start)
+        folder = adapter(self._plan.settings.subject.agent).skills_folder
+        installed = {f"{folder}/{skill.name}": skill for skill in skills if self._trial.treatment == SKILL_TREATMENT}
+        for path, skill in installed.items():
+            copy_tree(self._snapshots.folder_of(skill.tree), self._workspace / path)
+        case_id = str(uuid.uuid4())
+        prompt = case_id.join(task.prompt)
+        conversation = Conversation(
+            runtime, "subject", self._scope, task.environment, self._folder, self._watch, skills, bool(installed)
+        )
+        persona = self._plan.settings.simulator.prompt
+        subject = Subject(task, conversation, Simulator(task.interaction, prompt, persona, self._hirer("simulator")))
+        subject.work(prompt, self._workspace)
+        self._check_disk()
+        left = capture(self._workspace, start, stamped, list(installed), runtime.stream.secrets, runtime.contents.store)
+        finished = self._finished(subject, conversation.turns, case_id, left.whole)
+        notices = [Noticed("workspace_altered" if left.whole else "workspace_too_large", note) for note in left.notes]
+        notices += [
+            Noticed("skill_not_listed", f'The CLI did not list "{name}" among its Skills.')
+            for name in sorted(subject.unlisted_skills)
+        ]
+        runtime.stream.append(self._scope, [*left.changes, *notices, finished])
+        self._saved = SavedWork(changes=left.changes, finished=finished)
+        if needs_sandbox(task) or self._plan.settings.judge:
+            runtime.stream.sync()  # grading will take a while, and the paid part must not depend on it
+        return self._saved
+
+    def _finished(self, subject: Subject, turns: int, case_id: str, whole: bool) -> SubjectFinished:
+        secrets, conduct = self._runtime.stream.secrets, self._conduct
+        self._answer = secrets.mask_text(subject.answer, shapes=False)
+        shown = secrets.mask_text(self._answer)
+        keep = shown != self._answer and any(isinstance(check, ResponseHas) for check in self._task.rules.checks)
+        return SubjectFinished(
+            status=subject.status,
+            answer=shown,
+            tool_calls=conduct.tool_calls,
+            turns=turns,
+            skill_invoked=self._plan.skill.name in conduct.skills,
+            skills_invoked=tuple(conduct.skills),
+            stop_reason=subject.stop_reason,
+            risky_commands=tuple(secrets.mask_text(command)[:500] for command in conduct.risky_commands),
+            whole=whole,
+            answer_digest=self._runtime.contents.store_bytes(self._answer.encode()) if keep else None,
+            answer_masked=shown != self._answer,
+            case_id=case_id,
+        )
+
+    def _restore(self, saved: SavedWork) -> SavedWork:
+        content, finished = self._snapshots.content, saved.finished
+        if finished.answer_digest:
+            self._answer = content(finished.answer_digest).read_bytes().decode()
+        elif not finished.answer_masked:
+            self._answer = finished.answer
+        if saved.transcript:
+            self._transcript = msgspec.msgpack.decode(content(saved.transcript).read_bytes(), type=Transcript)
+        if finished.whole:
+            rebuild(self._workspace, saved.changes, content)
+        return saved
+
+    def _grade(self, saved: SavedWork) -> tuple[list[Event], AttemptEnded]:
+        self._scope = replace(self._scope, grading=self._trial.grading)
+        if self._trial.saved and not saved.finished.whole:
+            raise RoleFailed("workspace", "The workspace was too large to keep whole, so it cannot be graded again.")
+        events, ended = assess(
+            self._runtime,
+            replace(self._trial, saved=saved),
+            self._workspace,
+            self._answer,
+            self._transcript or Transcript(),
+            self._hirer("judge"),
+        )
+        if ended.outcome == "failed":
+            self._check_disk()
+        return events, ended
+
+    def _hirer(self, role: Role) -> "partial[Adviser]":
+        return partial(Adviser, self._runtime, role, self._scope, self._task.environment, self._folder, self._watch)
+
+    def _watch(self, scope: Scope, events: Sequence[Event]) -> bool:
+        if isinstance(events[0], TurnEnded):
+            self._turns.append(events[0])
+        if self._transcript:
+            for event in events:
+                self._transcript.add(scope, event)
+        if scope.role != "subject":
+            return False
+        self._conduct.add(events)
+        return self._task.should_trigger is not None and self._plan.skill.name in self._conduct.skills
+
+    def _check_disk(self) -> None:
+        """On a full disk the agent's writes and the checks' fail, which says nothing of the Skill."""
+        if shutil.disk_usage(self._folder).free < _FULL_DISK_BYTES:
+            raise RoleFailed("disk_full", f"The disk that holds {self._folder.parents[1]} is full. Free some space.")
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, OSError):
+        return "disk_full" if error.errno in (errno.ENOSPC, errno.EDQUOT) else "harness"
+    if isinstance(error, RoleFailed):
+        return error.cause
+    return "sandbox" if isinstance(error, SandboxError) else "harness"

@@ -1,0 +1,91 @@
+"""What one machine brings to a run: a sandbox, images, the agents' programs and their credentials."""
+
+import re
+import threading
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, cast
+
+from recorder.events import Role
+from recorder.redaction import Secrets
+from recorder.refusal import Refusal
+from runners.agents import adapter
+from runners.agents.contract import Access
+from runners.sandboxes import open_sandbox
+from runners.sandboxes.contract import Options, Program, Sandbox
+from runners.sandboxes.scratch import scratch_folder
+from runners.settings import Settings, agents_own
+from runners.snapshots import Snapshots
+from runners.tasks.spec import Environment
+
+_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASS|CREDENTIAL|AUTH|COOKIE|DSN|(^|_)PAT$", re.IGNORECASE)
+_URL_PASSWORD = re.compile(r"://[^/@:]*:([^/@]+)@")
+
+
+def sign_in(settings: Settings, roles: Iterable[Role], environ: Mapping[str, str]) -> dict[Role, Access]:
+    """Each role's credentials. The subject's never go to another URL, nor to another agent."""
+    found = {}
+    for role in roles:
+        own = settings.role(role)
+        agent, same_agent = adapter(own.agent), own.agent == settings.subject.agent
+        visible = environ if same_agent else agents_own(environ)
+        usual_url = settings.subject.base_url if same_agent else agent.default_base_url(visible)
+        found[role] = agent.access(role, own.base_url, visible, inherit=own.base_url == usual_url)
+    if subject := found.get("subject"):
+        passed = _passed_variables(settings, environ)
+        secrets = [value for name, value in passed.items() if _SECRET_NAME.search(name)]
+        secrets += [password for value in passed.values() for password in _URL_PASSWORD.findall(value)]
+        found["subject"] = Access(passed | subject.env, subject.files, (*subject.secrets, *secrets))
+    return found
+
+
+def _passed_variables(settings: Settings, environ: Mapping[str, str]) -> dict[str, str]:
+    if unset := [name for name in settings.passed_variables if name not in environ]:
+        raise Refusal(f"execution.env names {', '.join(unset)}, which is not set here. Set it, or remove it there.")
+    return {name: environ[name] for name in settings.passed_variables}
+
+
+class Equipment:
+    """Images and programs are found on first use, which preflight makes sure is before any trial."""
+
+    def __init__(self, settings: Settings, access: dict[Role, Access], sandbox: Sandbox, scratch: Path) -> None:
+        self.settings = settings
+        self.access = access
+        self.secrets = Secrets(secret for role in access.values() for secret in role.secrets)
+        self.sandbox = sandbox
+        self.scratch = scratch
+        self.snapshots = Snapshots(scratch)
+        self._images: dict[Environment, str | None] = {}
+        self._programs: dict[tuple[str, str | None], Program] = {}
+        self._lock = threading.RLock()
+
+    def image(self, environment: Environment) -> str | None:
+        with self._lock:
+            if environment not in self._images:
+                context = self.snapshots.folder_of(environment.context) if environment.context else None
+                self._images[environment] = self.sandbox.image(environment.image, context, environment.dockerfile)
+            return self._images[environment]
+
+    def program(self, agent: str, environment: Environment) -> Program:
+        with self._lock:
+            key = agent, self.image(environment)
+            if key not in self._programs:
+                self._programs[key] = self.sandbox.program(adapter(agent).cli, key[1])
+            return self._programs[key]
+
+    def version(self, agent: str, environment: Environment) -> str:
+        return adapter(agent).version(self.program(agent, environment).version_output)
+
+
+@contextmanager
+def equip(
+    settings: Settings, access: dict[Role, Access], sandbox: str, hidden: Iterable[Path] = ()
+) -> Iterator[Equipment]:
+    with scratch_folder() as scratch:
+        options = Options(scratch=scratch, hidden=tuple(hidden), network=settings.network, memory_mb=settings.memory_mb)
+        opened = open_sandbox(cast(Any, sandbox), options)
+        try:
+            yield Equipment(settings, access, opened, scratch)
+        finally:
+            opened.close()

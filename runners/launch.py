@@ -1,0 +1,70 @@
+"""What a new, a resumed and a re-scored run have in common: where they run, and how their trials get done."""
+
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import partial
+from pathlib import Path
+
+import msgspec
+
+from recorder.events import GatePlanned, Role
+from recorder.reading import open_run
+from recorder.runs import Runs
+from runners.attempt import execute
+from runners.equipment import Equipment, equip, sign_in
+from runners.history import History
+from runners.plan import Plan
+from runners.runtime import Runtime
+from runners.schedule import Observer, Schedule
+from runners.settings import Settings
+from runners.tasks.suite import Suite
+from runners.trial import Result, Trial
+
+Execute = Callable[[Runtime, Trial], Result]
+Gates = Callable[[Suite, Settings], list[tuple[str | None, GatePlanned]]]
+"""The suite's gates, each with its task. Raises Refusal for one that could never be judged."""
+
+
+class Launch(msgspec.Struct, frozen=True, kw_only=True):
+    """The choices that belong to this process and not to the run."""
+
+    runs: Runs
+    environ: Mapping[str, str]
+    sandbox: str
+    jobs: int
+    executor: str
+    hidden: tuple[Path, ...]
+    observer: Observer
+    stop: threading.Event
+
+    @contextmanager
+    def equip(self, settings: Settings, roles: list[Role], sandbox: str = "auto") -> Iterator[Equipment]:
+        access = sign_in(settings, roles, self.environ)
+        with equip(settings, access, sandbox if self.sandbox == "auto" else self.sandbox, self.hidden) as equipment:
+            yield equipment
+
+    def executor_for(self, plan: Plan, trials: list[Trial], equipment: Equipment) -> AbstractContextManager[Execute]:
+        """Entering it is the last step of preflight."""
+        if self.executor == "local" or not trials:
+            return nullcontext(execute)
+        from runners.cluster import cluster
+
+        return cluster(plan, trials, equipment, self.jobs)
+
+    def carry_out(
+        self, runtime: Runtime, trials: list[Trial], execute: Execute, run_id: str, spent_usd: float = 0.0
+    ) -> None:
+        plan, stream, lock = runtime.plan, runtime.stream, threading.Lock()
+
+        def look_up(trial: Trial) -> Trial:
+            stream.flush()
+            with lock:
+                history = History(open_run(self.runs.folder / run_id), lambda key: key == trial.key)
+                again = history.next_try(trial)
+                return history.load_work(plan, [again], (), runtime.equipment.snapshots)[0][0] if again.saved else again
+
+        self.observer.planned(run_id, len(trials))
+        max_cost = plan.settings.max_cost
+        schedule = Schedule(partial(execute, runtime), look_up, self.observer, self.stop, max_cost, spent_usd)
+        stream.append(plan.scope(), [schedule.run(trials, self.jobs)])

@@ -1,0 +1,122 @@
+"""Everything that can be known to be wrong, found before the first model call."""
+
+import tempfile
+import threading
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+
+from recorder.events import Role
+from recorder.refusal import Refusal
+from runners.agents import adapter
+from runners.equipment import Equipment
+from runners.grading import needs_sandbox, passes_untouched, programs_needed
+from runners.plan import Plan
+from runners.runtime import bench_for
+from runners.sandboxes.contract import SandboxError
+from runners.tasks.spec import TaskSpec
+from runners.trees import Trees
+from runners.workspaces import SetupFailed, copy_tree, remove, run_setup
+
+
+@contextmanager
+def _about(task: TaskSpec) -> Iterator[None]:
+    try:
+        yield
+    except (Refusal, SandboxError, SetupFailed) as error:
+        raise Refusal(f'task "{task.name}": {error}') from error
+
+
+def check_equipment(
+    plan: Plan, tasks: list[TaskSpec], roles: Iterable[Role], equipment: Equipment
+) -> dict[str, dict[str, str]]:
+    """Get each task's image, and prove that the roles' CLIs run there. Returns their versions by task and agent."""
+    agents = {plan.settings.role(role).agent for role in roles}
+    needed: dict[str | None, dict[str, TaskSpec]] = {}
+    versions = {}
+    for task in tasks:
+        with _about(task):
+            image = equipment.image(task.environment)
+        versions[task.name] = {agent: equipment.version(agent, task.environment) for agent in agents}
+        needed.setdefault(image, {}).update(dict.fromkeys(programs_needed(task), task))
+    for image, programs in needed.items():
+        for program in sorted(equipment.sandbox.missing(set(programs), image) if programs else ()):
+            raise Refusal(
+                f'task "{programs[program].name}": a check needs `{program}`, which the {equipment.sandbox.name} '
+                "sandbox does not have. Install it system-wide, or under Docker set `execution.image` to an image "
+                "that has it."
+            )
+    return versions
+
+
+def check_skill_is_absent(plan: Plan, equipment: Equipment) -> None:
+    """Starting files that already hold the Skill would give it to the baseline too."""
+    folder = adapter(plan.settings.subject.agent).skills_folder
+    installed = {f"{folder}/{skill.name}" for skill in plan.skill.skills}
+    above = {str(parent) for path in installed for parent in Path(path).parents}
+    for start, name in {plan.starts[task.name]: task.name for task in plan.tasks}.items():
+        for entry in equipment.snapshots.trees[start]:
+            if entry.path in installed or (entry.path in above and entry.type != "dir"):
+                raise Refusal(
+                    f'task "{name}": its starting files hold {entry.path}, where the Skill is to be installed. '
+                    "Remove that from them."
+                )
+
+
+def set_up(plan: Plan, equipment: Equipment, stop: threading.Event) -> None:
+    """Settle the starting files of each task that has none yet, by running its setup handlers once."""
+    for task in plan.tasks:
+        if task.name in plan.starts:
+            continue
+        plan.starts[task.name] = task.workspace
+        if task.setup:
+            with _about(task), _workspace(task.workspace, equipment) as workspace:
+                run_setup(task.setup, workspace(), bench_for(task, plan, equipment, stop))
+                found = Trees()
+                plan.starts[task.name] = start = found.add(found.scan(workspace(), workspace()))
+                equipment.snapshots.take(found, [start], equipment.secrets)
+
+
+def find_useless(plan: Plan, equipment: Equipment, jobs: int, stop: threading.Event) -> list[str]:
+    """Grade the untouched starting files: a task that passes on them cannot show that the agent did anything."""
+
+    def key(task: TaskSpec) -> object:
+        return plan.starts[task.name], task.hashes.rules, task.environment
+
+    def passes(task: TaskSpec) -> bool:
+        start = plan.starts[task.name]
+        with _about(task), _workspace(start, equipment) as workspace:
+            # Checks that run nothing change nothing, so they can read the snapshot itself.
+            folder = workspace if needs_sandbox(task) else lambda: equipment.snapshots.folder_of(start)
+            bench = bench_for(task, plan, equipment, stop)
+            return passes_untouched(task, equipment.snapshots.trees[start], folder, bench)
+
+    distinct = {key(task): task for task in plan.tasks}
+    with ThreadPoolExecutor(jobs) as pool:
+        passed = dict(zip(distinct, pool.map(passes, distinct.values()), strict=True))
+    return [task.name for task in plan.tasks if passed[key(task)]]
+
+
+class _Workspace:
+    """A copy of a tree, made when it is first asked for."""
+
+    def __init__(self, tree: str, equipment: Equipment) -> None:
+        self._tree, self._equipment = tree, equipment
+        self.folder: Path | None = None
+
+    def __call__(self) -> Path:
+        if self.folder is None:
+            self.folder = Path(tempfile.mkdtemp(dir=self._equipment.scratch))
+            copy_tree(self._equipment.snapshots.folder_of(self._tree), self.folder)
+        return self.folder
+
+
+@contextmanager
+def _workspace(tree: str, equipment: Equipment) -> Iterator[_Workspace]:
+    workspace = _Workspace(tree, equipment)
+    try:
+        yield workspace
+    finally:
+        if workspace.folder:
+            remove(workspace.folder)

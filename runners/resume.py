@@ -1,0 +1,98 @@
+"""Finishing a run: only the trials with no verdict, by the plan that it recorded."""
+
+from contextlib import ExitStack
+
+from msgspec.structs import replace
+
+from recorder.contents import Contents
+from recorder.events import Noticed, RunStopped
+from recorder.layout import Header
+from recorder.reading import open_run
+from recorder.redaction import Secrets
+from recorder.refusal import Refusal
+from runners import preflight
+from runners.equipment import Equipment
+from runners.history import History
+from runners.launch import Launch
+from runners.plan import Plan
+from runners.runtime import Runtime
+from runners.settings import Choices, check_cost_is_reported
+from runners.trial import planned_trials, roles_for
+
+
+def resume(run_id: str, choices: Choices, launch: Launch) -> None:
+    with ExitStack() as stack:
+        stack.enter_context(launch.runs.hold(run_id))
+        log = open_run(launch.runs.folder / run_id)
+        history, header = History(log), Header(run_id=log.run_id, skill=log.header.skill)
+        plan = history.plan()
+        check_same_settings(plan, choices, launch.sandbox)
+        plan.settings = replace(plan.settings, max_cost=choices.max_cost or plan.settings.max_cost)
+        check_cost_is_reported(plan.settings)
+        open_trials = (trial for trial in planned_trials(plan) if not history.trials[trial.key].has_verdict)
+        trials = [history.next_try(trial) for trial in open_trials]
+        if not trials:
+            launch.observer.note("Every trial already has a verdict.")
+            if not log.sealed:
+                with launch.runs.record(header, Secrets()) as stream:
+                    stream.append(plan.scope(), [RunStopped("completed")])
+            return
+
+        equipment = stack.enter_context(launch.equip(plan.settings, roles_for(plan, trials), plan.sandbox))
+        tasks = [plan.by_name[name] for name in dict.fromkeys(trial.task for trial in trials)]
+        trees = history.load_trees(plan.trees(tasks), equipment.snapshots)
+        trials, stored = history.load_work(plan, trials, trees, equipment.snapshots)
+        check_same_versions(plan, preflight.check_equipment(plan, tasks, equipment.access, equipment), "here")
+        rebuilt = [task.name for task in tasks if _image_was_rebuilt(plan, task.name, equipment)]
+        execute = stack.enter_context(launch.executor_for(plan, trials, equipment))
+
+        stream = stack.enter_context(launch.runs.record(header, equipment.secrets))
+        for name in rebuilt:
+            stream.append(plan.scope(name), [Noticed("image_rebuilt", "Resumed in a new build of the same image.")])
+        contents = Contents(stream, plan.scope(), stored)
+        runtime = Runtime(plan=plan, equipment=equipment, stream=stream, contents=contents, stop=launch.stop)
+        launch.carry_out(runtime, trials, execute, run_id, history.spent_usd)
+
+
+def check_same_settings(plan: Plan, choices: Choices, sandbox: str | None) -> None:
+    """A flag may repeat what the run recorded, and nothing else."""
+    settings, judge = plan.settings, plan.settings.judge
+    pairs = {
+        "--agent": (choices.subject.agent, settings.subject.agent),
+        "--model": (choices.subject.model, settings.subject.model),
+        "--base-url": (choices.subject.base_url, settings.subject.base_url),
+        "--judge-agent": (choices.judge.agent, judge and judge.agent),
+        "--judge-model": (choices.judge.model, judge and judge.model),
+        "--judge-base-url": (choices.judge.base_url, judge and judge.base_url),
+        "--count": (choices.count, settings.count),
+        "--sandbox": (None if sandbox == "auto" else sandbox, plan.sandbox),
+    }
+    for flag, (given, recorded) in pairs.items():
+        if given is not None and given != recorded:
+            raise Refusal(
+                f"{flag} {given} differs from what the run recorded ({recorded or 'none'}), and one run cannot mix "
+                f"the two. Drop {flag}, or start a new run."
+            )
+
+
+def check_same_versions(plan: Plan, versions: dict[str, dict[str, str]], where: str) -> None:
+    for task, found in versions.items():
+        for agent, version in found.items():
+            if (recorded := plan.versions.get(task, {}).get(agent, version)) != version:
+                raise Refusal(
+                    f"The run uses {agent} version {recorded}, and the one {where} is {version}. One run cannot mix "
+                    f"the two: put {recorded} on PATH, or start a new run."
+                )
+
+
+def _image_was_rebuilt(plan: Plan, name: str, equipment: Equipment) -> bool:
+    """An image built from the recorded files gets a new id on each machine. A named one must not differ."""
+    environment = plan.by_name[name].environment
+    if (image := equipment.image(environment)) == plan.images[name]:
+        return False
+    if environment.image:
+        raise Refusal(
+            f'task "{name}": the sandbox would differ: the image {environment.image} was {plan.images[name]} '
+            f"and is now {image}. Get the old one back, or start a new run."
+        )
+    return True

@@ -1,0 +1,99 @@
+"""Asking a role that has no tools for a structured answer."""
+
+import random
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+from recorder.events import Event, Role, Scope
+from runners.grading.contract import Stopped
+from runners.roles.conversation import Conversation
+from runners.runtime import Runtime
+from runners.tasks.spec import Environment
+
+T = TypeVar("T")
+
+TRANSIENT = frozenset({"rate_limit", "overloaded", "connection", "sandbox", "worker"})
+FATAL = frozenset({"auth", "model", "disk_full"})
+"""Causes that every other trial would meet too."""
+BACK_OFF_SECONDS = (2.0, 8.0)
+_FENCE = re.compile(r"```(?:json)?\s*(\{.*\})\s*```", re.DOTALL)
+
+
+class RoleFailed(Exception):
+    def __init__(self, cause: str, message: str) -> None:
+        super().__init__(message)
+        self.cause = cause
+
+
+def back_off(retry: int) -> float:
+    """Spread out, so that trials that met a rate limit together do not come back together."""
+    return BACK_OFF_SECONDS[retry] * random.uniform(0.75, 1.25)
+
+
+def strict_object(**properties: dict[str, Any]) -> dict[str, Any]:
+    """An object's JSON Schema in the form that every agent's structured output accepts."""
+    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+
+
+class Adviser:
+    """Each question starts a new conversation, in the role's own HOME and an empty workspace."""
+
+    def __init__(
+        self,
+        runtime: Runtime,
+        role: Role,
+        scope: Scope,
+        environment: Environment,
+        folder: Path,
+        watch: Callable[[Scope, Sequence[Event]], bool],
+        instructions: str,
+        schema: dict[str, Any],
+    ) -> None:
+        self._runtime, self._role = runtime, role
+        self._workspace = folder / f"{role}-workspace"
+        self._workspace.mkdir()
+        self._conversation = Conversation(
+            runtime, role, scope, environment, folder, watch, instructions=instructions, schema=schema
+        )
+
+    def ask(self, question: str, parse: Callable[[str], T]) -> T:
+        """An answer that `parse` rejects with ValueError gets one more try. Raises RoleFailed."""
+        question = self._runtime.stream.secrets.mask_text(question, shapes=False)
+        complaint = ""
+        for _ in range(2):
+            answer = self._answer(question + complaint).strip()
+            fenced = None if answer.startswith("{") else _FENCE.search(answer)
+            try:
+                return parse(fenced[1] if fenced else answer)
+            except (ValueError, RecursionError) as error:
+                problem = str(error)[:2000]
+                complaint = f"\n\nYour last answer was rejected: {problem}\nAnswer again, with the JSON object alone."
+        raise RoleFailed(self._role, f"The {self._role} gave no valid answer in two tries: {problem}")
+
+    def _answer(self, question: str) -> str:
+        """A passing fault is retried here, where that costs one question and not the subject's whole attempt."""
+        timeout = self._runtime.plan.settings.role(self._role).timeout
+        retry = 0
+        while True:
+            self._conversation.start_afresh()
+            turn = self._conversation.turn(question, self._workspace, timeout)
+            failure = turn.result.failure
+            if failure is None:
+                return turn.result.answer or ""
+            if turn.exit.cause == "timeout":
+                raise RoleFailed(self._role, f"The {self._role} did not answer within {timeout:g} s.")
+            if failure.cause not in TRANSIENT or retry == len(BACK_OFF_SECONDS):
+                cause = failure.cause if failure.cause in FATAL else self._role
+                raise RoleFailed(cause, f"The {self._role} failed: {failure.message}")
+            if self._runtime.stop.wait(back_off(retry)):
+                raise Stopped
+            retry += 1
+
+
+def excerpt(text: str, limit: int) -> str:
+    """The start and end of a long text, with the gap marked."""
+    if len(text) <= limit:
+        return text
+    return f"{text[: limit * 2 // 3]}\n[… {len(text) - limit:,} characters left out …]\n{text[-(limit // 3) :]}"

@@ -1,0 +1,215 @@
+"""One role's turns: run its CLI in the sandbox, and record each line with what the adapter makes of it."""
+
+import re
+import threading
+import time
+from collections.abc import Callable, Iterable, Sequence
+from itertools import groupby
+from operator import itemgetter
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec.structs import asdict, replace
+
+from recorder.events import (
+    Event,
+    LinePrinted,
+    MessageSent,
+    Noticed,
+    Role,
+    Scope,
+    SkillInvoked,
+    ToolCalled,
+    ToolFinished,
+    TurnEnded,
+)
+from runners.agents import adapter
+from runners.agents.contract import Access, Dialogue, Setup, TurnResult
+from runners.grading.contract import Stopped
+from runners.roles.home import Home
+from runners.roles.lines import MAX_LINE_BYTES, Lines
+from runners.runtime import Runtime
+from runners.sandboxes.contract import Exit, Job, Stream
+from runners.tasks.spec import Environment, InstalledSkill
+
+MAX_TEXT = 2**20
+MAX_OUTPUT_BYTES = 256 * 2**20
+_ROW_BYTES = 200
+_LONG_FIELD = {LinePrinted: "text", MessageSent: "text", ToolCalled: "input", ToolFinished: "output"}
+_LOOPBACK = re.compile(r"(?:^|//|@)(?:localhost|127\.\d+\.\d+\.\d+|\[::1\]|0\.0\.0\.0)(?:[:/]|$)")
+_JSON_LINE = re.compile(rb"\s*\{")
+
+
+class Turn(msgspec.Struct, frozen=True):
+    result: TurnResult
+    exit: Exit
+    seconds: float
+
+
+class _Stop(threading.Event):
+    def __init__(self, condition: Callable[[], bool]) -> None:
+        super().__init__()
+        self._condition = condition
+
+    def is_set(self) -> bool:
+        return self._condition()
+
+
+class Conversation:
+    """`watch` sees every derived event, even past the limit of what is recorded, and returns True to end the turn."""
+
+    def __init__(
+        self,
+        runtime: Runtime,
+        role: Role,
+        scope: Scope,
+        environment: Environment,
+        folder: Path,
+        watch: Callable[[Scope, Sequence[Event]], bool],
+        skills: tuple[InstalledSkill, ...] = (),
+        installed: bool = False,
+        instructions: str | None = None,
+        schema: dict[str, Any] | None = None,
+    ) -> None:
+        equipment, settings = runtime.equipment, runtime.plan.settings.role(role)
+        access = equipment.access["subject" if role == "generator" else role]
+        urls = {name: url for name, url in access.env.items() if name.upper() != "NO_PROXY" and _LOOPBACK.search(url)}
+        self.turns = 0
+        self._runtime, self._watch = runtime, watch
+        self._scope = replace(scope, role=role)
+        self._adapter = adapter(settings.agent)
+        self._setup = Setup(
+            version=equipment.version(settings.agent, environment),
+            access=Access(access.env | {k: equipment.sandbox.host_url(v) for k, v in urls.items()}, access.files),
+            model=settings.model,
+            base_url=settings.base_url and equipment.sandbox.host_url(settings.base_url),
+            skills=skills,
+            installed=installed,
+            system_prompt=instructions,
+            schema=schema,
+        )
+        self._home = Home(folder / f"{role}-home")
+        (tmp := folder / f"{role}-tmp").mkdir()
+        program = equipment.program(settings.agent, environment)
+        self._job = Job(
+            argv=(program.command,),
+            workspace=tmp,
+            timeout=0,
+            image=program.image,
+            program=program,
+            home=self._home.folder,
+            tmp=tmp,
+            reaches_loopback=bool(urls or _LOOPBACK.search(settings.base_url or "")),
+        )
+        self._recorded = 0
+        self.had_enough = False
+        self._losses: set[str] = set()
+        self._dialogue: Dialogue = self._adapter.dialogue(self._setup)
+
+    def start_afresh(self) -> None:
+        """The next turn remembers nothing of the ones before."""
+        self._dialogue = self._adapter.dialogue(self._setup)
+
+    def turn(self, prompt: str, workspace: Path, timeout: float) -> Turn:
+        """Raises Stopped when the run is interrupted, and SandboxError; what was spent is recorded either way."""
+        runtime, dialogue = self._runtime, self._dialogue
+        if runtime.stop.is_set():
+            raise Stopped
+        self.turns += 1
+        self._scope = replace(self._scope, turn=self.turns)
+        invocation = dialogue.begin(prompt)
+        self._home.write(self._setup.access.files | invocation.files)
+        job = replace(
+            self._job,
+            argv=(*self._job.argv, *invocation.args),
+            workspace=workspace,
+            timeout=timeout,
+            env=self._setup.access.env | invocation.env,
+            stdin=invocation.stdin,
+        )
+        runtime.stream.append(self._scope, [self._fit(MessageSent("user", prompt))], len(prompt))
+        lines = {"stdout": Lines(), "stderr": Lines()}
+        stop = _Stop(lambda: runtime.stop.is_set() or dialogue.doomed or self.had_enough)
+        began, exit = time.monotonic(), Exit(None, "stopped")
+        try:
+            exit = runtime.equipment.sandbox.run(job, lambda to, data: self._read(to, lines[to].feed(data)), stop)
+        finally:
+            turn = self._end(lines, exit, time.monotonic() - began)
+        if exit.cause == "stopped" and runtime.stop.is_set() and not self.had_enough:
+            raise Stopped
+        return turn
+
+    def _end(self, lines: dict[str, Lines], exit: Exit, seconds: float) -> Turn:
+        self._read("stdout", lines["stdout"].finish())
+        self._read("stderr", lines["stderr"].finish())
+        if pattern := self._dialogue.session_files:
+            for name, chunks in groupby(self._home.new_content(pattern), itemgetter(0)):
+                file = Lines()
+                for _, chunk in chunks:
+                    read = ((line, self._dialogue.read_file(name, line)) for line in file.feed(chunk))
+                    self._record("file", ((line, events) for line, events in read if events is not None))
+        result = self._dialogue.end(exit.code)
+        if cut := sum(stream.cut for stream in lines.values()):
+            self._losses.add(
+                f"{cut} line(s) of output were over {MAX_LINE_BYTES >> 20} MiB and could not be read, "
+                "so any tool result, Skill evidence or usage in them is missing."
+            )
+        ended = TurnEnded(
+            status="ok" if result.failure is None else "failed" if exit.cause == "exited" else "stopped",
+            duration_s=seconds,
+            conversation_id=result.conversation_id,
+            model=result.model or self._setup.model,
+            exit_code=exit.code,
+            **asdict(result.usage),
+        )
+        self._watch(self._scope, [ended])
+        notices = [Noticed("truncated", loss) for loss in sorted(self._losses)]
+        self._losses.clear()
+        self._runtime.stream.append(self._scope, [*notices, ended])
+        return Turn(result, exit, seconds)
+
+    def _read(self, stream: Stream, lines: list[bytes]) -> None:
+        if stream == "stdout":
+            if self._recorded > MAX_OUTPUT_BYTES:
+                lines = list(filter(_JSON_LINE.match, lines))
+            self._record(stream, zip(lines, map(self._dialogue.read_stdout, lines), strict=True))
+        else:
+            for line in lines:
+                self._dialogue.read_stderr(line)
+            self._record(stream, ((line, ()) for line in lines))
+
+    def _record(self, stream: str, lines: Iterable[tuple[bytes, Sequence[Event]]]) -> None:
+        events: list[Event] = []
+        derived: list[Event] = []
+        size, room = 0, MAX_OUTPUT_BYTES - self._recorded
+        for line, found in lines:
+            derived += found
+            if size > room:
+                events += (event for event in found if isinstance(event, SkillInvoked))
+            elif len(line) <= MAX_TEXT:
+                events.append(LinePrinted(stream, line.decode(errors="replace")))
+                events += found
+                size += len(line) + _ROW_BYTES
+            else:
+                events += map(self._fit, (LinePrinted(stream, line.decode(errors="replace")), *found))
+                size += MAX_TEXT
+        if size > room >= 0:
+            self._losses.add(
+                f"The log keeps the first {MAX_OUTPUT_BYTES >> 20} MiB of this role's output. "
+                "The rest was still read for the answer, Skill evidence, usage and the number of tool calls."
+            )
+        self._recorded += size
+        if events:
+            self._runtime.stream.append(self._scope, events, 2 * size)
+        if derived and self._watch(self._scope, derived):
+            self.had_enough = True
+
+    def _fit(self, event: Event) -> Event:
+        """Cut a long text, after masking it, so that no half of a secret is left at the cut."""
+        field = _LONG_FIELD.get(type(event))
+        if field is None or len(text := getattr(event, field)) <= MAX_TEXT:
+            return event
+        self._losses.add(f"The log keeps the first {MAX_TEXT >> 20} MiB of each line and message; some were longer.")
+        kept = self._runtime.stream.secrets.mask_text(text[: MAX_TEXT + 2**16])[:MAX_TEXT]
+        return replace(event, **{field: f"{kept}… [cut]"})

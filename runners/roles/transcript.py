@@ -1,0 +1,52 @@
+"""What the Judge and validators are told of an attempt, gathered alike from live events and from a log."""
+
+import msgspec
+
+from recorder.events import Event, Scope, SkillInvoked, ToolCalled, ToolFinished, TurnEnded
+
+MAX_TEXT = 64_000
+MAX_TOTAL = 16_000_000
+EVENT_TYPES = (ToolCalled, ToolFinished, SkillInvoked, TurnEnded)
+
+
+class Call(msgspec.Struct):
+    tool: str
+    input: str
+    status: str = "unfinished"
+    output: str = ""
+    loaded_skill: bool = False
+
+
+class Transcript(msgspec.Struct):
+    calls: dict[str, Call] = {}
+    """The subject's, by turn and call id."""
+    invocations: list[SkillInvoked] = []
+    turns: dict[str, list[TurnEnded]] = {}
+    """By role."""
+    size: int = 0
+    truncated: bool = False
+
+    def add(self, scope: Scope, event: Event) -> None:
+        if isinstance(event, TurnEnded):
+            self.turns.setdefault(scope.role or "", []).append(event)
+        elif scope.role != "subject":
+            return
+        elif isinstance(event, ToolCalled):
+            if self.size < MAX_TOTAL:
+                self.calls[f"{scope.turn}/{event.call_id}"] = Call(event.tool, self._fit(event.input))
+            else:
+                self.truncated = True
+        elif isinstance(event, ToolFinished | SkillInvoked):
+            call = self.calls.get(f"{scope.turn}/{event.call_id}") or Call("", "")
+            if isinstance(event, ToolFinished):
+                call.status, call.output = event.status, self._fit(event.output)
+            else:
+                call.loaded_skill = True
+                if len(self.invocations) < 1000:
+                    self.invocations.append(event)
+
+    def _fit(self, text: str) -> str:
+        kept = text[: max(0, min(MAX_TEXT, MAX_TOTAL - self.size))]
+        self.size += len(kept) + 100
+        self.truncated |= len(kept) < len(text)
+        return kept

@@ -1,0 +1,168 @@
+"""The settings of a run, settled by precedence: flag, manifest, environment, default."""
+
+import math
+from collections.abc import Mapping
+from fnmatch import fnmatchcase
+from urllib.parse import urlsplit
+
+import msgspec
+
+from recorder.events import BASELINE_TREATMENT, SKILL_TREATMENT, Role
+from recorder.refusal import Refusal
+from runners.agents import DEFAULT_AGENT, adapter
+from runners.tasks.spec import Statement, TaskSpec
+from runners.tasks.suite import RoleChoice, Suite
+
+TREATMENTS = (BASELINE_TREATMENT, SKILL_TREATMENT)
+ROLE_TIMEOUT = 300.0
+
+
+class RoleSettings(msgspec.Struct, frozen=True, kw_only=True):
+    agent: str
+    model: str | None = None
+    base_url: str | None = None
+    timeout: float = ROLE_TIMEOUT
+    """For one answer. The subject's is set by each task."""
+    prompt: str | None = None
+
+
+class Settings(msgspec.Struct, frozen=True, kw_only=True):
+    subject: RoleSettings
+    simulator: RoleSettings
+    judge: RoleSettings | None
+    count: int
+    treatments: tuple[str, ...]
+    max_cost: float | None = None
+    passed_variables: tuple[str, ...] = ()
+    network: bool = True
+    memory_mb: int | None = None
+
+    def role(self, role: Role) -> RoleSettings:
+        return {"simulator": self.simulator, "judge": self.judge}.get(role) or self.subject
+
+    def roles(self, tasks: list[TaskSpec] | None) -> list[Role]:
+        """Those that these tasks put to work, or that tasks yet to be generated could."""
+        roles: list[Role] = ["subject"]
+        if tasks is None or any(task.interaction.mode == "auto_user" for task in tasks):
+            roles.append("simulator")
+        if self.judge and (tasks is None or any(task.should_trigger is None for task in tasks)):
+            roles.append("judge")
+        return roles
+
+
+class Choices(msgspec.Struct, frozen=True, kw_only=True):
+    """What the flags say."""
+
+    subject: RoleChoice = RoleChoice()
+    judge: RoleChoice = RoleChoice()
+    count: int | None = None
+    treatments: str | None = None
+    max_cost: float | None = None
+
+
+def settle(choices: Choices, suite: Suite, environ: Mapping[str, str]) -> Settings:
+    subject = _role("subject", (choices.subject, suite.subject), None, environ)
+    return Settings(
+        subject=subject,
+        simulator=_role("simulator", (suite.simulator,), subject, environ),
+        judge=settle_judge(choices, suite, subject, environ),
+        count=choices.count or 1,
+        treatments=_treatments(choices.treatments, suite.baselines),
+        max_cost=choices.max_cost,
+        passed_variables=suite.passed_variables,
+        network=suite.network,
+        memory_mb=suite.memory_mb,
+    )
+
+
+def settle_judge(
+    choices: Choices,
+    suite: Suite,
+    subject: RoleSettings,
+    environ: Mapping[str, str],
+    earlier: RoleSettings | None = None,
+) -> RoleSettings | None:
+    """In a re-score, what is not said anew stays as the `earlier` Judge had it, unless the agent changes."""
+    wanted = (
+        choices.judge != RoleChoice()
+        or suite.judge is not None
+        or environ.get("BENCH_LLM_JUDGE", "").lower() in ("1", "true", "yes", "on")
+        or any(isinstance(check, Statement) for task in suite.tasks for check in task.rules.checks)
+    )
+    said = [choices.judge, suite.judge or RoleChoice()]
+    if earlier and all(choice.agent in (None, earlier.agent) for choice in said):
+        said.append(RoleChoice(agent=earlier.agent, model=earlier.model, base_url=earlier.base_url))
+    return _role("judge", tuple(said), subject, environ) if wanted or earlier else None
+
+
+def check_cost_is_reported(settings: Settings) -> None:
+    if settings.max_cost in (None, math.inf):
+        return
+    for role in filter(None, (settings.subject, settings.simulator, settings.judge)):
+        if not adapter(role.agent).reports_cost:
+            raise Refusal(f"--max-cost cannot be kept, as {role.agent} reports no cost. Use --count or --task instead.")
+
+
+def _role(
+    role: Role, choices: tuple[RoleChoice, ...], subject: RoleSettings | None, environ: Mapping[str, str]
+) -> RoleSettings:
+    """A role that says nothing follows the subject, as far as it has the same agent."""
+    chosen = RoleChoice(
+        **{
+            name: next((value for choice in choices if (value := getattr(choice, name)) is not None), None)
+            for name in RoleChoice.__struct_fields__
+        }
+    )
+    agent = adapter(chosen.agent or (subject.agent if subject else DEFAULT_AGENT))
+    model, base_url = chosen.model, chosen.base_url
+    if subject:
+        model = model or environ.get(f"BENCH_{role.upper()}_MODEL")
+        base_url = base_url or environ.get(f"BENCH_{role.upper()}_BASE_URL")
+    if subject and subject.agent == agent.id:
+        model, base_url = model or subject.model, base_url or subject.base_url
+    else:
+        own = agents_own(environ) if subject else environ
+        model, base_url = model or agent.default_model(own), base_url or agent.default_base_url(own)
+    if model and (model.startswith("-") or not model.isprintable() or model != model.strip()):
+        raise Refusal(f"The {role}'s model {model!r} is not a model name. Check for stray characters.")
+    if base_url:
+        _check_url(role, base_url)
+    timeout = chosen.timeout or ROLE_TIMEOUT
+    return RoleSettings(agent=agent.id, model=model, base_url=base_url, timeout=timeout, prompt=chosen.prompt)
+
+
+def agents_own(environ: Mapping[str, str]) -> dict[str, str]:
+    """Without the variables that mean "for the subject, whichever agent it is"."""
+    return {k: v for k, v in environ.items() if k not in ("BENCH_API_KEY", "BENCH_MODEL", "BENCH_BASE_URL")}
+
+
+def _check_url(role: Role, url: str) -> None:
+    """The URL is recorded and may hold a secret when it is malformed, so the message does not quote it."""
+    try:
+        parts = urlsplit(url)
+        sound = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        sound = False
+    if not sound or "@" in parts.netloc or parts.query or parts.fragment or len(url.split()) != 1:
+        raise Refusal(
+            f"The {role}'s base URL must be an absolute http(s) URL with no user, password, query or fragment, "
+            "such as https://gateway.example.com/v1. Credentials go in variables."
+        )
+
+
+def _treatments(flag: str | None, baselines: tuple[str, ...]) -> tuple[str, ...]:
+    if flag is None:
+        return tuple(name for name in TREATMENTS if name in (*baselines, SKILL_TREATMENT))
+    chosen: set[str] = set()
+    for pattern in (part.strip() for part in flag.split(",")):
+        matched = {name for name in TREATMENTS if fnmatchcase(name, pattern.upper())}
+        if not matched:
+            why = "tests Comet's own workflow product" if pattern.startswith("COMET_") else "is not a treatment"
+            raise Refusal(
+                f'--treatment: "{pattern}" {why}. Use {" or ".join(TREATMENTS)}; to test other Skills, point '
+                "`skill.source` at them and bring their tasks as `source:` packages."
+            )
+        chosen |= matched
+    if SKILL_TREATMENT not in chosen:
+        raise Refusal(f"--treatment: a baseline alone says nothing of the Skill. Use {','.join(TREATMENTS)}.")
+    return tuple(name for name in TREATMENTS if name in chosen)

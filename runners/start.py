@@ -1,0 +1,91 @@
+"""A new run."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+
+from recorder.contents import Contents
+from recorder.events import Event, Noticed, RunStopped
+from recorder.layout import Header
+from recorder.refusal import Refusal
+from runners import preflight
+from runners.equipment import Equipment
+from runners.launch import Gates, Launch
+from runners.plan import Plan, record_tasks, run_started, save_plan
+from runners.roles.asking import RoleFailed
+from runners.runtime import Runtime
+from runners.sandboxes.contract import SandboxError
+from runners.settings import Settings
+from runners.tasks.spec import Environment, TaskSpec
+from runners.tasks.suite import Suite
+from runners.trial import planned_trials
+
+
+def start(
+    run_id: str, suite: Suite, settings: Settings, gates: Gates, launch: Launch, cache: Path, again: Callable[[], Suite]
+) -> None:
+    """Where the suite has no tasks, they are generated into `cache`, and `again` compiles it with them."""
+    with ExitStack() as stack:
+        roles = settings.roles(None if suite.needs_generation else suite.tasks)
+        equipment = stack.enter_context(launch.equip(settings, roles))
+        plan, notices = prepare(suite, settings, gates, equipment, launch)
+        trials = planned_trials(plan)
+        execute = stack.enter_context(launch.executor_for(plan, trials, equipment))
+        environment = plan.tasks[0].environment if plan.tasks else Environment()
+        version = equipment.version(settings.subject.agent, environment)
+
+        stack.enter_context(launch.runs.hold(run_id))
+        header = Header(run_id=run_id, skill=(plan.skill.name, suite.root.name))
+        stream = stack.enter_context(launch.runs.record(header, equipment.secrets))
+        stream.append(plan.scope(), [run_started(plan, roles, version, suite.task_source, suite.labels)])
+        contents = Contents(stream, plan.scope())
+        runtime = Runtime(plan=plan, equipment=equipment, stream=stream, contents=contents, stop=launch.stop)
+        if suite.needs_generation:
+            from runners.generation import generate
+
+            try:
+                launch.observer.note("The Skill has no tasks, so the agent is drafting some.")
+                generate(runtime, suite, cache)
+                launch.observer.note(f"A model wrote the tasks in {cache}. Copy it to comet/eval.yaml to keep them.")
+                plan, notices = prepare(again(), settings, gates, equipment, launch)
+                trials = planned_trials(plan)
+                execute = stack.enter_context(launch.executor_for(plan, trials, equipment))
+            except (RoleFailed, SandboxError, Refusal) as failure:
+                stream.append(plan.scope(), [RunStopped("aborted", f"There are no tasks to run. {failure}")])
+                return
+            runtime = Runtime(plan=plan, equipment=equipment, stream=stream, contents=contents, stop=launch.stop)
+        record_tasks(plan, notices, stream)
+        save_plan(plan, plan.trees(), equipment.snapshots, stream, contents)
+        launch.carry_out(runtime, trials, execute, run_id)
+
+
+def prepare(
+    suite: Suite, settings: Settings, gates: Gates, equipment: Equipment, launch: Launch
+) -> tuple[Plan, list[tuple[str | None, Event]]]:
+    assert suite.skill is not None
+    plan = Plan(
+        settings=settings,
+        skill=suite.skill,
+        tasks=suite.tasks,
+        manifest_hash=suite.manifest_hash,
+        gates=gates(suite, settings),
+        sandbox=equipment.sandbox.name,
+    )
+    equipment.snapshots.take(suite.trees, plan.trees(), equipment.secrets)
+    return plan, settle_tasks(plan, plan.tasks, equipment, launch)
+
+
+def settle_tasks(
+    plan: Plan, tasks: list[TaskSpec], equipment: Equipment, launch: Launch
+) -> list[tuple[str | None, Event]]:
+    """Preflight for tasks whose trees are in place. Fills in the plan, and returns what the report should point out."""
+    plan.versions |= preflight.check_equipment(plan, tasks, equipment.access, equipment)
+    plan.images |= {task.name: equipment.image(task.environment) for task in tasks}
+    preflight.set_up(plan, equipment, launch.stop)
+    preflight.check_skill_is_absent(plan, equipment)
+    useless = preflight.find_useless(plan, equipment, launch.jobs, launch.stop)
+    if useless:
+        names = ", ".join(useless[:5]) + (f" and {len(useless) - 5} more" if len(useless) > 5 else "")
+        launch.observer.note(f"Warning: already passing before the agent does anything: {names}.")
+    message = "Its checks pass on the starting files, before the agent does anything. Add one that needs the work."
+    return [(name, Noticed("already_passes", message)) for name in useless]

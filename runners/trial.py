@@ -1,0 +1,71 @@
+"""A unit of work for an executor, and what comes of it."""
+
+import msgspec
+from msgspec.structs import replace
+
+from recorder.events import CheckFinished, CriterionJudged, FileChanged, Outcome, Role, Scope, SubjectFinished
+from runners.plan import Plan
+
+Key = tuple[str, str, int]
+
+
+class SavedWork(msgspec.Struct, frozen=True, kw_only=True):
+    """What a subject left, as the log has it."""
+
+    changes: tuple[FileChanged, ...]
+    finished: SubjectFinished
+    transcript: str | None = None
+    """The digest of its Transcript, where grading reads one."""
+    judgements: tuple[CriterionJudged | CheckFinished, ...] = ()
+    """The Judge's earlier answers, where it would be asked the same again."""
+
+    def digests(self) -> set[str]:
+        digests = {self.transcript, self.finished.answer_digest, *(change.digest for change in self.changes)}
+        return {digest for digest in digests if digest}
+
+
+class Trial(msgspec.Struct, frozen=True):
+    task: str
+    treatment: str
+    rep: int
+    attempt: int = 1
+    grading: int = 1
+    saved: SavedWork | None = None
+    """With it, only the grading is left to do."""
+
+    @property
+    def key(self) -> Key:
+        return self.task, self.treatment, self.rep
+
+    def scope(self, plan: Plan) -> Scope:
+        return replace(plan.scope(self.task), treatment=self.treatment, rep=self.rep, attempt=self.attempt)
+
+
+class Result(msgspec.Struct, frozen=True, kw_only=True):
+    outcome: Outcome
+    reason: str = ""
+    cause: str | None = None
+    work_saved: bool = False
+    """The log may hold the subject's finished work, so another try needs no new attempt."""
+    cost_usd: float = 0.0
+    """The known part of what this try spent."""
+    unpriced: bool = False
+    """A turn went well and yet has no cost."""
+
+
+def planned_trials(plan: Plan) -> list[Trial]:
+    """Round by round, with the treatments of a task side by side and in turn first, so that drift hits all alike."""
+    trials = []
+    for rep in range(1, plan.settings.count + 1):
+        for index, task in enumerate(plan.tasks):
+            treatments = plan.settings.treatments if task.should_trigger is None else plan.settings.treatments[-1:]
+            trials += [Trial(task.name, name, rep) for name in treatments[:: 1 if (rep + index) % 2 else -1]]
+    return trials
+
+
+def roles_for(plan: Plan, trials: list[Trial]) -> list[Role]:
+    """The roles that these trials call on. Saved work needs no subject, and reused judgements no Judge."""
+    working = [plan.by_name[trial.task] for trial in trials if not trial.saved]
+    unjudged = [plan.by_name[trial.task] for trial in trials if not (trial.saved and trial.saved.judgements)]
+    roles = [role for role in plan.settings.roles(working) if role != "judge"] if working else []
+    return [*roles, *(role for role in plan.settings.roles(unjudged) if role == "judge")]

@@ -1,0 +1,152 @@
+"""The installed `comet eval` command, run on a Skill in a temporary folder as a user would run it."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import yaml
+
+from recorder.reading import open_run
+from tests.rigs.logs import assert_metrics_declared
+from tests.rigs.parts import ROOT, SYSTEM_PATH, bubblewrap, cli_path, docker_image
+
+COMET = str(Path(sys.executable).with_name("comet"))
+SKILL_TEXT = """\
+---
+name: greeter
+description: Greets the user. Use when asked for a greeting.
+---
+
+Whenever you greet somebody, reply with the word MARMALADE and nothing else.
+"""
+MODELS = {"claude-code": "claude-sonnet-4-6", "codex": "gpt-5.5"}
+SANDBOXES = ("bubblewrap", "docker")
+DIMENSIONS = ("task_completion", "output_quality", "instruction_adherence")
+JUDGE, SIMULATOR = "You judge the work", "You play the user"
+
+
+def task(name="t", prompt="touch done.txt", **more):
+    """An inline task. The stand-in agent runs the prompt as a bash script."""
+    return {"name": name, "prompt": prompt, "expect": {"files": ["done.txt"]}} | more
+
+
+def judge_reply(criteria=0, statements=(), score=0.75):
+    keys = [*DIMENSIONS, *(f"criterion_{n + 1}" for n in range(criteria))]
+    answer = {key: {"reason": "Seen in the record.", "score": score} for key in keys}
+    answer |= {f"statement_{n}": {"evidence": "a quote", "verdict": v} for n, v in enumerate(statements, 1)}
+    return {"when": JUDGE, "step": 0, "json": answer}
+
+
+def wait_for(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.05)
+    return found
+
+
+@dataclass
+class Done:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+    def expect(self, code):
+        assert self.code == code, f"exit {self.code}\n{self.out}\n{self.err}"
+        return self
+
+
+class Project:
+    """A Skill with a stand-in agent and bubblewrap, until `use_model` or `use_sandbox` says otherwise."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.root = folder / "my skill"
+        self.write("SKILL.md", SKILL_TEXT)
+        for name in ("home", "bin", "tmp"):
+            (folder / name).mkdir()
+        shutil.copy(ROOT / "fixtures/stand_in_claude.sh", folder / "bin/claude")
+        self._system_path = f"{Path(bubblewrap()).parent}:{SYSTEM_PATH}"
+        self.env = {
+            "PATH": f"{folder / 'bin'}:{self._system_path}",
+            "HOME": str(folder / "home"),
+            "TMPDIR": str(folder / "tmp"),
+            "LANG": "C.UTF-8",
+            "ANTHROPIC_API_KEY": "dummy",
+        }
+        self.use_sandbox("bubblewrap")
+        self.flags = []
+
+    def use_sandbox(self, name):
+        self.env["DOCKER_HOST"] = f"unix://{self.folder}/no-engine"
+        if name == "docker":
+            self.env |= {"COMET_EVAL_IMAGE": docker_image(), "DOCKER_HOST": os.environ["DOCKER_HOST"]}
+
+    def use_model(self, model, agent="claude-code", build="wheel"):
+        """Drive a real CLI, or for Qoder its stand-in, with this ScriptedModel. `run` passes the flags for it."""
+        self.flags = ["--agent", agent]
+        if agent == "qoder":
+            stand_in = Path(shutil.copy(ROOT / "fixtures/qoder_stand_in.py", self.folder / "bin/qodercli"))
+            stand_in.write_text(
+                re.sub(r"(?m)^BUILT_IN_URL = .*", f"BUILT_IN_URL = {model.url!r}", stand_in.read_text())
+            )
+            self.env["QODER_PERSONAL_ACCESS_TOKEN"] = "dummy"
+            return
+        self.env |= {"PATH": f"{cli_path(build)}:{self._system_path}", "CODEX_API_KEY": "dummy"}
+        self.flags += ["--model", MODELS[agent], "--base-url", model.url + ("/v1" if agent == "codex" else "")]
+
+    def write(self, name, content):
+        path = self.root / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(content if isinstance(content, str) else json.dumps(content))
+        return path
+
+    def manifest(self, *tasks, evaluation=(), **blocks):
+        top = {"apiVersion": "comet.eval/v1alpha1", "kind": "SkillEvalManifest", "skill": {"name": "greeter"}}
+        body = {"evaluation": {"tasks": list(tasks), **dict(evaluation)}, **blocks}
+        return self.write("comet/eval.yaml", yaml.safe_dump(json.loads(json.dumps(top | body)), sort_keys=False))
+
+    def start(self, *args, **popen):
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        return subprocess.Popen([COMET, "eval", *map(str, args)], cwd=self.root, env=self.env, **pipes | popen)
+
+    def finish(self, process):
+        try:
+            out, err = process.communicate(timeout=240)
+        finally:
+            process.kill()
+        assert "Traceback" not in err, err
+        return Done(process.returncode, out, err)
+
+    def comet(self, *args):
+        """Run the command with exactly these arguments."""
+        return self.finish(self.start(*args))
+
+    def run(self, *args):
+        """Record a run, and check that its report holds no metric that `--collect` would not have named."""
+        before = self.runs()
+        done = self.comet(*self.flags, *args)
+        for folder in set(self.runs()) - set(before):
+            assert_metrics_declared(self.report(folder), open_run(folder))
+        return done
+
+    def runs(self):
+        return sorted(self.root.glob(".comet/eval/runs/*"))
+
+    def report(self, folder=None):
+        return json.loads(((folder or self.runs()[-1]) / "report.json").read_text())
+
+    def sql(self, query, *args):
+        """The rows of a query, as tuples."""
+        rows = self.comet("--sql", query, "--format", "json", *args).expect(0).json
+        return [tuple(row.values()) for row in rows]
