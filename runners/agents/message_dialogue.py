@@ -178,7 +178,7 @@ class MessageDialogue:
         if message.model == "<synthetic>":  # the CLI's words, not the model's
             text = " ".join(block.text for block in message.blocks)
             if event.error and is_main:
-                self._note_trouble(f"{event.api_error or ''} {event.error}", text)
+                self._note_trouble(f"{event.api_error or ''} {event.error} {text}", text)
             return [MessageSent("context", text)]
         self._answered, self._trouble, self.doomed = True, None, self._stderr.skill_failure is not None
         events: list[Event] = []
@@ -218,15 +218,15 @@ class MessageDialogue:
 
     def _mention(self, command: str, event: Line, text: str) -> list[Event]:
         """The prompt began with `/command`, and the CLI shows that it took this for a Skill."""
-        tag = f"<command-name>/{command}</command-name>"
-        expanded = text.startswith("<command-") and tag in text
+        # The tag has the folder's name even where the prompt had the frontmatter's.
+        expanded = text.startswith("<command-") and re.search(r"<command-name>/[^<]{1,200}</command-name>", text)
         forked = event.parent_tool_use_id in (f"forked-command-{command}", f"forked-command-{self._skill(command)}")
         is_skill = command in aliases(self._installed) or command in (self._listed or ())
         if not ((expanded or forked) and is_skill and (skill := self._skill(command))):
             return []
         self._command = None
         self._answered |= forked  # a fork's replies are not in the stream
-        return [SkillInvoked(skill, "mention", one_line(tag if expanded else text))]
+        return [SkillInvoked(skill, "mention", one_line(expanded[0] if expanded else text))]
 
     def _skill(self, name: str) -> str | None:
         """An installed Skill hides a built-in one of its name, but a baseline has only the built-in one."""

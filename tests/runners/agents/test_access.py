@@ -1,0 +1,144 @@
+"""Choosing an agent and signing in."""
+
+import base64
+import json
+import tomllib
+
+import pytest
+
+from recorder.refusal import Refusal
+from runners.agents import ADAPTERS, DEFAULT_AGENT, adapter
+from tests.runners.agents.driving import dialogue, skill, write
+
+KEYS = {"claude-code": "ANTHROPIC_API_KEY", "codex": "CODEX_API_KEY", "qoder": "QODER_PERSONAL_ACCESS_TOKEN"}
+every_agent = pytest.mark.parametrize("agent", ADAPTERS)
+
+
+def access(agent, environ, role="subject", url=None, inherit=True):
+    return adapter(agent).access(role, url, {name: str(value) for name, value in environ.items()}, inherit=inherit)
+
+
+@pytest.mark.parametrize(
+    ("given", "hint"), [("claude", 'mean "claude-code"'), ("codebuddy", "not supported"), ("mine", "Custom adapters")]
+)
+def test_an_unknown_agent_is_refused_with_the_valid_ones(given, hint):
+    with pytest.raises(Refusal, match=f"{hint}.*claude-code, codex, qoder"):
+        adapter(given)
+    assert adapter(DEFAULT_AGENT).id == "claude-code"
+
+
+@every_agent
+@pytest.mark.parametrize(("output", "problem"), [("0.0.1", "too old"), ("command not found", "no version")])
+def test_a_cli_that_cannot_be_driven_is_refused(agent, output, problem):
+    with pytest.raises(Refusal, match=f"{problem}.*npm install"):
+        adapter(agent).version(output)
+
+
+@every_agent
+def test_only_the_agents_own_key_is_passed(agent):
+    environ = {name: f"key-of-{id}\n" for id, name in KEYS.items()} | {"BENCH_API_KEY": "b", "GITHUB_TOKEN": "g"}
+    given = access(agent, environ | {"AWS_SECRET_ACCESS_KEY": "a", "BENCH_JUDGE_API_KEY": "j"})
+    assert (given.env, given.secrets, given.files) == ({KEYS[agent]: f"key-of-{agent}"}, (f"key-of-{agent}",), {})
+
+
+@every_agent
+def test_an_empty_or_missing_key_is_refused_with_the_fix(agent, monkeypatch):
+    monkeypatch.setenv(KEYS[agent], "not in the given environment")
+    with pytest.raises(Refusal, match=KEYS[agent]):
+        access(agent, {KEYS[agent]: ""})
+
+
+@every_agent
+@pytest.mark.parametrize("role", ["judge", "simulator"])
+def test_a_role_prefers_its_own_key_and_inherits_only_when_told(agent, role):
+    usual, own = {KEYS[agent]: "usual"}, f"BENCH_{role.upper()}_API_KEY"
+    assert access(agent, usual, role).secrets == ("usual",)
+    assert access(agent, usual | {own: "own"}, role).env == {KEYS[agent]: "own"}
+    with pytest.raises(Refusal, match=own):
+        access(agent, usual | {"BENCH_API_KEY": "b", "CLAUDE_CODE_USE_BEDROCK": "1"}, role, inherit=False)
+
+
+@every_agent
+def test_proxies_and_certificates_reach_the_sandbox(agent, tmp_path):
+    write(tmp_path, {"my ca.pem": b"PEM"})
+    environ = {KEYS[agent]: "k", "https_proxy": "http://me:p%40ss@proxy:3128", "SSL_CERT_FILE": tmp_path / "my ca.pem"}
+    given = access(agent, environ)
+    assert given.env["https_proxy"] == environ["https_proxy"] and {"p%40ss", "p@ss"} < set(given.secrets)
+    files = dialogue(agent, access=given).begin("Go.").files
+    assert files[given.env["SSL_CERT_FILE"].removeprefix("/home/agent/")] == b"PEM"
+    with pytest.raises(Refusal, match="SSL_CERT_FILE: cannot read"):
+        access(agent, environ | {"SSL_CERT_FILE": tmp_path / "gone"})
+
+
+def test_a_gateways_secret_headers_are_secrets():
+    headers = "X-Team: research\nX-Gateway-Auth: Bearer hunter2"
+    given = access("claude-code", {"ANTHROPIC_AUTH_TOKEN": "t", "ANTHROPIC_CUSTOM_HEADERS": headers})
+    assert set(given.secrets) == {"t", "hunter2"}
+
+
+def test_bedrock_gets_only_the_profiles_that_it_needs(tmp_path):
+    keys = b"[base]\naws_secret_access_key = needed\n[production]\naws_secret_access_key = unrelated\n"
+    config = b"[profile role]\nsource_profile = base\nregion = eu-west-3\n[profile sso]\nsso_session = x\n"
+    write(tmp_path, {".aws/credentials": keys, ".aws/config": config})
+    environ = {"HOME": tmp_path, "CLAUDE_CODE_USE_BEDROCK": "true", "ANTHROPIC_API_KEY": "unrelated"}
+    given = access("claude-code", environ | {"AWS_PROFILE": "role"})
+    assert (given.secrets, given.env["AWS_REGION"]) == (("needed",), "eu-west-3")
+    assert b"needed" in given.files[".aws/credentials"] and "unrelated" not in repr(given)
+    assert access("claude-code", environ | {"AWS_SECRET_ACCESS_KEY": "s", "AWS_ACCESS_KEY_ID": "i"}).files == {}
+    for profile, fix in [("sso", "export-credentials"), ("typo", 'no profile "typo"')]:
+        with pytest.raises(Refusal, match=fix):
+            access("claude-code", environ | {"AWS_PROFILE": profile})
+
+
+def test_vertex_gets_the_default_credentials_and_their_token_file(tmp_path):
+    document = {"refresh_token": "refresh", "credential_source": {"file": str(tmp_path / "token")}}
+    default = ".config/gcloud/application_default_credentials.json"
+    write(tmp_path, {default: json.dumps(document).encode(), "token": b"identity\n"})
+    given = access("claude-code", {"HOME": tmp_path, "CLAUDE_CODE_USE_VERTEX": "1", "CLOUD_ML_REGION": "global"})
+    files = {f"/home/agent/{name}": content for name, content in given.files.items()}
+    copy = json.loads(files[given.env["GOOGLE_APPLICATION_CREDENTIALS"]])
+    assert files[copy["credential_source"]["file"]] == b"identity\n"
+    assert (set(given.secrets), given.env["CLOUD_ML_REGION"]) == ({"refresh", "identity"}, "global")
+
+
+def test_codex_takes_openai_variables_and_a_saved_key(tmp_path):
+    write(tmp_path, {"auth.json": b'{"OPENAI_API_KEY": "saved"}'})
+    assert access("codex", {"OPENAI_API_KEY": "set", "CODEX_HOME": tmp_path}).env == {"CODEX_API_KEY": "set"}
+    assert access("codex", {"CODEX_HOME": tmp_path}).env == {"CODEX_API_KEY": "saved"}
+    assert (
+        adapter("codex").default_base_url({"OPENAI_BASE_URL": "http://a", "BENCH_BASE_URL": "http://b"}) == "http://a"
+    )
+
+
+@pytest.mark.parametrize(("url", "problem"), [(None, "expired"), ("http://gateway", "not sent to a gateway")])
+def test_a_chatgpt_login_that_cannot_be_used_is_refused(tmp_path, url, problem):
+    token = "e30." + base64.urlsafe_b64encode(b'{"exp": 1}').decode() + ".x"
+    write(tmp_path, {"auth.json": json.dumps({"tokens": {"access_token": token, "id_token": token}}).encode()})
+    with pytest.raises(Refusal, match=problem):
+        access("codex", {"CODEX_HOME": tmp_path}, url=url)
+
+
+def test_qoder_refuses_a_base_url():
+    with pytest.raises(Refusal, match="base URL"):
+        access("qoder", {KEYS["qoder"]: "t"}, url="http://gateway")
+
+
+@pytest.mark.parametrize("url", ["http://host", "http://host/", "http://host/v1", "http://host/v1/"])
+def test_one_base_url_suits_claude_and_codex(url):
+    assert dialogue("claude-code", base_url=url).begin("Go.").env["ANTHROPIC_BASE_URL"] == "http://host"
+    config = dialogue("codex", base_url=url + "?api-version=1").begin("Go.").files[".codex/config.toml"]
+    provider = tomllib.loads(config.decode())["model_providers"]["gateway"]
+    assert (provider["base_url"], provider["query_params"]) == ("http://host/v1", {"api-version": "1"})
+
+
+def test_codex_is_asked_in_words_for_a_schema_that_openai_would_reject():
+    invocation = dialogue("codex", schema={"type": "object", "properties": {"optional": {}}}).begin("Go.")
+    assert "--output-schema" not in invocation.args and b'"optional"' in invocation.stdin
+
+
+@pytest.mark.parametrize("agent", ["claude-code", "qoder"])
+def test_a_prompt_is_refused_only_when_the_cli_would_keep_it(agent):
+    objection = adapter(agent).prompt_objection
+    assert objection("/compact now", ()) and objection(" \n", ())
+    assert objection("/greeter", [skill(extra="user-invocable: false\n")])
+    assert not any([objection("/compact now", [skill("compact")]), objection("/usr/bin is full", ())])

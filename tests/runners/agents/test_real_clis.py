@@ -1,0 +1,202 @@
+"""What is particular to one real CLI."""
+
+import base64
+import json
+import socket
+import time
+
+import pytest
+
+from recorder.events import MessageSent, ToolCalled
+from runners.agents import adapter
+from runners.agents.contract import Access
+from runners.tasks.spec import InstalledSkill
+from tests.runners.agents.driving import GREETER, KEY, skill, write
+
+CLAUDE = "claude-code/wheel"  # the npm package holds the same binary
+codex_builds = pytest.mark.parametrize("cli", ["codex/wheel", "codex/npm"])
+qoder_builds = pytest.mark.parametrize("cli", ["qoder/wheel", "qoder/npm"])
+HI = [{"text": "Hi.", "repeat": True}]
+
+
+def test_claude_counts_a_background_subagent(converse):
+    spawn = {"name": "Agent", "input": {"description": "Greet", "prompt": "SUBTASK", "run_in_background": True}}
+    child = {"when": "SUBTASK", "unless": "MAINTASK"}
+    script = [
+        {**child, "tools": [{"skill": "greeter"}], "delay": 0.5},
+        {**child, "text": "Sub."},
+        {"tools": [spawn]},
+        {"text": "Started."},
+        {"text": "Done."},
+    ]
+    talk = converse(CLAUDE, script)
+    turn = talk.turn("MAINTASK")
+    assert (turn.cause, turn.result.answer, turn.skills) == (None, "Done.", [("greeter", "tool")])
+    assert turn.tokens == (500, 200, 50, 100)
+    assert MessageSent("subagent", "Sub.") in turn.events
+
+
+def test_claude_shows_a_forked_skill_that_the_prompt_named(converse):
+    turn = converse(CLAUDE, HI, skills=(skill(extra="context: fork\n"),)).turn("/greeter go")
+    assert (turn.cause, turn.skills, turn.result.answer) == (None, [("greeter", "mention")], "Hi.")
+
+
+@pytest.mark.parametrize("name", ["init", "doctor"])
+def test_a_built_in_command_of_claude_is_not_our_skill(converse, name):
+    assert converse(CLAUDE, HI, skills=(skill(name),), installed=False).turn(f"/{name}").skills == []
+    assert converse(CLAUDE, HI, skills=(skill(name),)).turn(f"/{name}").skills == [(name, "mention")]
+
+
+def test_claude_loads_a_skill_without_frontmatter_but_does_not_list_it(converse):
+    bare = InstalledSkill(name="bare", tree="", text="Reply with MARMALADE.")
+    turn = converse(CLAUDE, [{"tools": [{"skill": "bare"}]}, *HI], skills=(bare,)).turn()
+    assert adapter("claude-code").objection(bare) is None
+    assert (turn.skills, turn.result.unlisted_skills) == ([("bare", "tool")], ("bare",))
+
+
+def test_claude_gives_no_cost_for_a_model_that_it_has_no_price_for(converse):
+    turn = converse(CLAUDE, HI, model="my-local-model").turn()
+    assert (turn.tokens, turn.result.usage.cost_usd) == ((100, 40, 10, 20), None)
+
+
+@pytest.mark.parametrize(
+    ("reply", "cause"),
+    [
+        ({"status": 400, "message": "Your credit balance is too low to access the Anthropic API."}, "auth"),
+        ({"status": 404}, "model"),
+        ({"status": 429}, "rate_limit"),
+        ({"status": 529}, "overloaded"),
+    ],
+)
+def test_claude_failures_are_classified(converse, reply, cause):
+    environ = {"ANTHROPIC_API_KEY": KEY, "CLAUDE_CODE_MAX_RETRIES": "0"}
+    assert converse(CLAUDE, [{**reply, "repeat": True}], environ=environ).turn().cause == cause
+
+
+@pytest.mark.parametrize("variable", ["ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"])
+def test_claude_sends_a_token_as_a_bearer(converse, variable):
+    talk = converse(CLAUDE, HI, environ={variable: KEY})
+    assert talk.turn().cause is None
+    assert talk.asked()[0]["headers"]["authorization"] == f"Bearer {KEY}"
+
+
+def test_claude_signs_bedrock_requests_with_the_copied_profile(converse, tmp_path):
+    profile = b"[work]\naws_access_key_id = AKIADUMMY\naws_secret_access_key = dummy-secret\n"
+    write(tmp_path, {".aws/credentials": profile, ".aws/config": b"[profile work]\nregion = eu-west-3\n"})
+    talk = converse(CLAUDE, [], environ={"HOME": str(tmp_path), "CLAUDE_CODE_USE_BEDROCK": "1", "AWS_PROFILE": "work"})
+    talk.turn()
+    signature = talk.asked()[0]["headers"]["authorization"]
+    assert "Credential=AKIADUMMY/" in signature and "/eu-west-3/bedrock/" in signature
+
+
+@codex_builds
+def test_codex_subagents_add_their_usage_tools_and_evidence_once(cli, converse):
+    patch = 'text(await tools.apply_patch("*** Begin Patch\\n*** Add File: a.txt\\n+x\\n*** End Patch"))'
+    spawn = {"name": "spawn_agent", "namespace": "collaboration", "input": {"task_name": "sub", "message": "SUBTASK"}}
+    wait = {"name": "wait_agent", "namespace": "collaboration", "input": {}}
+    child = {"when": '"recipient":"/root/sub"'}
+    script = [
+        {**child, "tools": [{"skill": "greeter"}]},
+        {**child, "tools": [{"name": "exec", "input": patch}]},
+        {**child, "text": "Sub."},
+        {"tools": [{"shell": "true"}]},
+        {"tools": [spawn]},
+        {"tools": [wait]},
+        {"text": "Done."},
+        {"text": "Again."},
+    ]
+    talk = converse(cli, script, model=None)
+    turn = talk.turn()
+    assert (turn.cause, turn.result.answer, turn.skills) == (None, "Done.", [("greeter", "read")])
+    assert turn.tokens == (700, 280, 70, 140)
+    assert turn.result.model == talk.asked()[0]["body"]["model"]
+    calls = turn.of(ToolCalled)
+    commands = [command for call in calls if (command := talk.adapter.command_of(call.tool, call.input))]
+    assert commands == ["true", "cat .agents/skills/greeter/SKILL.md"]
+    assert [file for c in calls for file in talk.adapter.files_of(c.tool, c.input)] == [("created", "/workspace/a.txt")]
+    assert MessageSent("subagent", "Sub.") in turn.events
+    again = talk.turn()
+    assert (again.tokens, again.calls) == ((100, 40, 10, 20), [])
+
+
+@codex_builds
+def test_a_killed_codex_turn_takes_its_usage_from_the_rollout(cli, converse):
+    script = [{"tools": [{"shell": "true"}]}, {"text": "Next.", "tools": [{"shell": "sleep 60"}]}]
+    talk = converse(cli, script)
+
+    def second_request_is_saved(events):
+        if sum(isinstance(event, ToolCalled) for event in events) < 2:
+            return False
+        (rollout,) = talk.home.glob(talk.dialogue.session_files)
+        while rollout.read_text().count('"token_usage_record"') < 2:
+            time.sleep(0.02)
+        return True
+
+    turn = talk.turn(stop=second_request_is_saved)
+    assert (turn.cause, turn.tokens) == ("cli", (200, 80, 20, 40))
+
+
+def test_codex_gives_up_on_an_endpoint_that_is_down(converse):
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        turn = converse("codex/npm", [], url=f"http://127.0.0.1:{unused.getsockname()[1]}").turn()
+    assert (turn.cause, turn.exit_code) == ("connection", 1)
+
+
+@codex_builds
+def test_codex_objections_match_what_it_loads(cli, converse):
+    texts = {
+        "good": GREETER.text,
+        "crlf": GREETER.text.replace("\n", "\r\n"),
+        "colon": "---\ndescription: a: b\n---\nBody",
+        "bom": "\ufeff" + GREETER.text,
+        "bare": "Body",
+        "late": "\n" + GREETER.text,
+        "mute": "---\nname: mute\n---\nBody",
+        "listed": "---\ndescription: [a, b]\n---\nBody",
+    }
+    skills = (*(InstalledSkill(name=name, tree="", text=text) for name, text in texts.items()), skill("long", "n" * 65))
+    talk = converse(cli, HI, skills=skills)
+    assert talk.turn().cause == "skill_load"
+    stderr = (talk.folder / "stderr").read_text()
+    skipped = {each.name for each in skills if f"skills/{each.name}/SKILL.md" in stderr}
+    assert skipped == {each.name for each in skills if talk.adapter.objection(each)}
+
+
+@codex_builds
+def test_codex_uses_a_lent_chatgpt_login_that_cannot_be_refreshed(cli, converse, tmp_path):
+    def jwt(**claims):
+        return f"e30.{base64.urlsafe_b64encode(json.dumps(claims).encode()).decode().rstrip('=')}.c2ln"
+
+    token = jwt(exp=int(time.time()) + 7200)
+    login = {"id_token": jwt(), "access_token": token, "refresh_token": "single-use", "account_id": "account"}
+    write(
+        tmp_path, {".codex/auth.json": json.dumps({"tokens": login, "last_refresh": "2020-01-01T00:00:00Z"}).encode()}
+    )
+    access = adapter("codex").access("subject", None, {"HOME": str(tmp_path)}, inherit=True)
+    assert b"single-use" not in b"".join(access.files.values()) and token in access.secrets
+    talk = converse(cli, HI, access=access, base_url=None)
+    invocation = talk.dialogue.begin("Go.")
+    # Only the addresses are changed, to the scripted model's.
+    local = f'openai_base_url = "{talk.model.url}/v1"\nchatgpt_base_url = "{talk.model.url}"\n'
+    config = invocation.files[".codex/config.toml"] + f"{local}features.enable_request_compression = false\n".encode()
+    write(talk.home, invocation.files | {".codex/config.toml": config})
+    stdout = talk.start(invocation.args, invocation.env).communicate(invocation.stdin, timeout=60)[0]
+    assert b"turn.completed" in stdout
+    assert talk.asked()[0]["headers"]["authorization"] == f"Bearer {token}"
+
+
+@qoder_builds
+@pytest.mark.parametrize("role", [{}, {"system_prompt": "You are the referee.", "schema": {"type": "object"}}])
+def test_qoder_accepts_the_flags_and_refuses_when_logged_out(cli, converse, role):
+    turn = converse(cli, [], access=Access(), **role).turn()
+    assert turn.cause == "auth" and "Not logged in" in turn.result.failure.message
+    assert (turn.tokens, turn.result.usage.credits, turn.result.unlisted_skills) == ((None,) * 4, None, ())
+
+
+@qoder_builds
+def test_qoder_discovers_a_skill_where_it_is_installed(cli, converse):
+    with converse(cli, []).start(["skills", "list"]) as process:
+        found = any(b"/workspace/.qoder/skills/greeter/SKILL.md" in line for line in process.stdout)
+        process.kill()  # offline, it lingers
+    assert found
