@@ -77,5 +77,5 @@ class ClaudeCodeAdapter(MessageAdapter):
 
 def _hiding_script(access: Access) -> bytes:
     """The CLI runs this before each of the agent's commands."""
-    names = [name for name, value in access.env.items() if value in access.secrets]
-    return " ".join(["unset", "ANTHROPIC_CUSTOM_HEADERS", *names]).encode() + b"\n"
+    names = [name for name in access.env if re.fullmatch(r"\w*(KEY|TOKEN|HEADERS)\w*", name)]
+    return f"unset {' '.join(names)}\n".encode()

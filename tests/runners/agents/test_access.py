@@ -8,6 +8,7 @@ import pytest
 
 from recorder.refusal import Refusal
 from runners.agents import ADAPTERS, DEFAULT_AGENT, adapter
+from runners.agents.contract import Access
 from tests.runners.agents.driving import dialogue, skill, write
 
 KEYS = {"claude-code": "ANTHROPIC_API_KEY", "codex": "CODEX_API_KEY", "qoder": "QODER_PERSONAL_ACCESS_TOKEN"}
@@ -142,3 +143,9 @@ def test_a_prompt_is_refused_only_when_the_cli_would_keep_it(agent):
     assert objection("/compact now", ()) and objection(" \n", ())
     assert objection("/greeter", [skill(extra="user-invocable: false\n")])
     assert not any([objection("/compact now", [skill("compact")]), objection("/usr/bin is full", ())])
+
+
+def test_claude_hides_credentials_by_name_even_when_no_secrets_are_listed():
+    env = {"AWS_SECRET_ACCESS_KEY": "s", "AWS_SESSION_TOKEN": "t", "AWS_REGION": "r", "HTTPS_PROXY": "p"}
+    files = dialogue("claude-code", access=Access(env)).begin("Go.").files
+    assert files[".comet-agent/hide.sh"] == b"unset AWS_SECRET_ACCESS_KEY AWS_SESSION_TOKEN\n"
