@@ -1,0 +1,55 @@
+"""A line of the table, and the targets that it is held to."""
+
+from statistics import median
+
+import msgspec
+
+from benchmarks.processes import Sample
+
+
+class Side(msgspec.Struct, frozen=True):
+    name: str
+    samples: list[Sample]
+
+    @property
+    def value(self) -> float:
+        return median(sample.value for sample in self.samples)
+
+    @property
+    def peak_mb(self) -> float:
+        """The highest of any repeat; 0 where memory does not apply."""
+        return max(sample.peak_mb or 0 for sample in self.samples)
+
+
+class Target(msgspec.Struct, frozen=True):
+    text: str
+    met: bool
+
+
+class Line(msgspec.Struct, kw_only=True):
+    work: str
+    ours: Side
+    other: Side | None = None
+    unit: str = "s"
+    ratio: str = ""
+    targets: list[Target] = []
+    note: str = ""
+
+    def require(self, text: str, met: bool) -> "Line":
+        self.targets.append(Target(text, met))
+        return self
+
+    def under_mb(self, limit: int) -> "Line":
+        return self.require(f"under {limit} MB", self.ours.peak_mb < limit)
+
+
+def faster(work: str, ours: Side, peer: Side, times: float) -> Line:
+    ratio = peer.value / ours.value
+    line = Line(work=work, ours=ours, other=peer, ratio=f"{ratio:.1f}x faster")
+    return line.require(f"{times:g}x faster", ratio >= times)
+
+
+def at_most(work: str, ours: Side, other: Side, times: float, unit: str = "s") -> Line:
+    ratio, word = ours.value / other.value, "long" if unit == "s" else "large"
+    line = Line(work=work, ours=ours, other=other, unit=unit, ratio=f"{ratio:.2f}x as {word}")
+    return line.require(f"at most {times:g}x", ratio <= times)
