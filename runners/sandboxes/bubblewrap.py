@@ -104,6 +104,7 @@ class Bubblewrap:
         if not launch.is_online(job, self._options):
             arguments.append("--unshare-net")
         for target, source in writable.items():
+            arguments += ["--dir", os.path.dirname(target)]  # left to a mount, it would be closed to other users
             arguments += ["--bind", source, target] if source else ["--perms", "1777", "--tmpfs", target]
         read_only = {target: source for source, target in (*self._python.mounts, *launch.read_only_mounts(job))}
         for target, source in read_only.items():
