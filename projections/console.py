@@ -1,6 +1,7 @@
 """Draws blocks as text that fits a terminal. rich's own tables take too long for a command that reports at once."""
 
 import os
+import re
 import shutil
 import textwrap
 from collections.abc import Iterable, Iterator
@@ -13,6 +14,7 @@ from projections.wording import one_line, visible
 
 _CODES = {"good": "32", "bad": "31", "caution": "33", "quiet": "2", "strong": "1"}
 _MARKS = {"good": "✓", "bad": "✗", "caution": "!"}
+_SHELL_WORD = re.compile(r"""(?:"'"|'[^']*'|\S)+""")
 _GAP = "  "
 _NARROWEST_LABEL = 12
 
@@ -57,8 +59,13 @@ class Console:
         return [indent + part for line in lines for part in ([line] if line.isascii() else chop_cells(line, room))]
 
     def _command(self, line: str) -> list[str]:
-        """Broken with backslashes, so that it can still be pasted."""
-        parts = textwrap.wrap(line, self.width - 4, break_long_words=False, break_on_hyphens=False)
+        """Broken with backslashes, so that it can still be pasted. Within single quotes they would be text."""
+        parts: list[str] = []
+        for word in _SHELL_WORD.findall(line):
+            if parts and len(parts[-1]) + len(word) + 5 <= self.width:
+                parts[-1] += f" {word}"
+            else:
+                parts.append(word)
         return [f"  {part} \\" for part in parts[:-1]] + [f"  {parts[-1]}"]
 
     def _table(self, table: Table) -> Iterator[str]:

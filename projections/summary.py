@@ -2,7 +2,7 @@
 
 import shlex
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from projections import wording
 from projections.blocks import TONES, Block, Command, Heading, Item, Paragraph, Table, Title
@@ -16,10 +16,15 @@ _WORST_FIRST = {"failed": 0, "incomplete": 1, "passed": 2}
 _SHOWN_CHECKS = 3
 
 
-def summarize(report: Report, limit: int) -> list[Block]:
-    """No list or table has more than `limit` entries, and each that was cut says where the rest is."""
+def summarize(report: Report, limit: int, place: Sequence[str] = ()) -> list[Block]:
+    """No list or table has more than `limit` entries, and each that was cut says where the rest is.
+
+    `place` is the arguments with which a suggested command finds the run. None are needed in the Skill's folder.
+    """
     sections = (_verdict, _lift, _overall, _tasks, _triggers, _gates, _failures, _errors, _warnings, _spend, _next)
-    return [block for section in sections for block in section(report, limit)]
+    blocks = [block for section in sections for block in section(report, limit)]
+    command = shlex.join(["comet", "eval", *place])
+    return [Command(b.purpose, f"{command} {b.line}") if isinstance(b, Command) else b for b in blocks]
 
 
 def _verdict(report: Report, limit: int) -> Iterator[Block]:
@@ -200,16 +205,16 @@ def _spend(report: Report, limit: int) -> Iterator[Block]:
 def _next(report: Report, limit: int) -> Iterator[Block]:
     run, codes = f"--run {shlex.quote(report.run_id)}", {note.code for note in report.reasons}
     steps = []
-    if codes & {"missing", "errors", "unsealed"} and report.tasks and not report.parent_run_id:
-        steps.append(Command("Finish the trials that have no verdict", f"comet eval --resume {run}"))
+    if codes & {"missing", "errors", "unsealed"} and report.tasks:
+        steps.append(Command("Finish the trials that have no verdict", f"--resume {run}"))
     if codes & {"failed", "gate_failed"}:
-        steps.append(Command("See each trial's conversation and files", f"comet eval --report --html {run}"))
-        steps.append(Command("If a check was wrong, fix it and grade again", f"comet eval --rescore {run}"))
+        steps.append(Command("See each trial's conversation and files", f"--report --html {run}"))
+        steps.append(Command("If a check was wrong, fix it and grade again", f"--rescore {run}"))
     if "pass@1" in report.metrics and not report.baselines and report.verdict == "passed":
         both = f"{BASELINE_TREATMENT},{SKILL_TREATMENT}"
-        steps.append(Command("Measure what the Skill adds", f"comet eval --treatment {both} --count 5"))
+        steps.append(Command("Measure what the Skill adds", f"--treatment {both} --count 5"))
     if steps:
-        yield Heading("Next, in the Skill's folder")
+        yield Heading("Next")
     yield from steps
     parent = f", re-scored from {report.parent_run_id}" if report.parent_run_id else ""
     yield Heading("")
@@ -219,4 +224,4 @@ def _next(report: Report, limit: int) -> Iterator[Block]:
 def _rest(report: Report, hidden: int, noun: str, select: str, condition: str = "") -> Iterator[Block]:
     if hidden > 0:
         where = " AND ".join(filter(None, (f"run_id = {literal(report.run_id)}", condition)))
-        yield Command(f"{counted(hidden, f'more {noun}')}; for all", f'comet eval --sql "{select} WHERE {where}"')
+        yield Command(f"{counted(hidden, f'more {noun}')}; for all", f'--sql "{select} WHERE {where}"')

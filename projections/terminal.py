@@ -1,6 +1,6 @@
 """Prints a report, a comparison or both."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TextIO
 
 import msgspec
@@ -17,14 +17,19 @@ from recorder.events import SKILL_TREATMENT
 LIMIT = 15
 
 
-def print_report(report: Report, format: Format, out: TextIO, comparison: Comparison | None = None) -> None:
-    """With a comparison, JSON is still one document, with the key `comparison`, and CSV is the comparison's table."""
+def print_report(
+    report: Report, format: Format, out: TextIO, comparison: Comparison | None = None, place: Sequence[str] = ()
+) -> None:
+    """With a comparison, JSON is still one document, with the key `comparison`, and CSV is the comparison's table.
+
+    `place` is the arguments with which the commands that it suggests find the run, such as TARGET and `--project`.
+    """
     if format == "json":
         document = msgspec.to_builtins(report) | {"comparison": comparison} if comparison else report
         out.write(printable_json(as_json(document)))
         return
     if format == "text":
-        Console(out).print(summarize(report, LIMIT))
+        Console(out).print(summarize(report, LIMIT, place))
     if comparison:
         out.write("\n" if format == "text" else "")
         print_comparison(comparison, format, out)

@@ -63,7 +63,9 @@ def quantity(metric: str, value: float | None) -> str:
         return f"${value:,.2f}" if value >= 1 else f"${value:.4f}"
     if metric == "duration_s":
         return f"{value:,.1f} s"
-    return f"{value:,.0f}" if metric.endswith("_tokens") else f"{round(value, 2):,g}"
+    if metric.endswith("_tokens"):
+        return f"{value:,.0f}" if value < 1e7 else f"{value / 1e6:,.1f}M"
+    return f"{round(value, 2):,g}"
 
 
 def amount(metric: str, spent: Amount) -> str:

@@ -44,7 +44,7 @@ UNION ALL
 SELECT
     run_id, task, treatment, 'check.' || name,
     CASE WHEN treatment = 'DYNAMIC_SKILL' OR NOT needs_skill THEN coalesce(passes, 0) / nullif(n, 0) END
-FROM (SELECT *, planned_check.id AS name, planned_check.needs_skill FROM (SELECT *, unnest(checks) AS planned_check FROM _cells))
+FROM (SELECT * RENAME (id AS name) FROM (SELECT run_id, task, treatment, n, unnest(checks, recursive := true) FROM _cells))
 LEFT JOIN check_passes USING (run_id, task, treatment, name)
 UNION ALL
 SELECT run_id, task, treatment, 'weighted_score', _total(score) / count(*) FROM weighted GROUP BY ALL

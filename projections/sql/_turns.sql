@@ -12,5 +12,5 @@ SELECT
 FROM _facts
 WHERE kind IN ('turn.ended', 'message.sent')
 QUALIFY row_number() OVER (
-    PARTITION BY run_id, writer, inherited, task, treatment, rep, attempt, role, turn ORDER BY kind DESC, seq DESC
+    PARTITION BY run_id, writer, inherited, task, treatment, rep, attempt, grading, role, turn ORDER BY kind DESC
 ) = 1 OR kind = 'turn.ended';

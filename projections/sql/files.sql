@@ -1,9 +1,11 @@
 -- One row per file or link in a trial's final workspace, and per one that the subject deleted.
 CREATE VIEW files AS
-WITH entries AS NOT MATERIALIZED (
+WITH entries AS (
     SELECT
-        *, name AS path, payload ->> 'type' AS type, (payload ->> 'mode')::INTEGER AS mode, payload ->> 'target' AS target
+        run_id, task, treatment, rep, attempt, kind, ref, name AS path, status, size, digest,
+        unnest(from_json(payload, '{"type": "VARCHAR", "mode": "INTEGER", "target": "VARCHAR"}'))
     FROM events
+    WHERE kind BETWEEN 'file.changed' AND 'file.listed'
 ), saved AS (
     SELECT run_id, task, treatment, rep, attempt, start_hash, inherited FROM trials WHERE subject_status IS NOT NULL
 ), before AS (

@@ -28,4 +28,5 @@ SELECT
     log_digest
 FROM _logs
 LEFT JOIN (FROM _facts WHERE kind = 'run.started') USING (run_id)
-LEFT JOIN judged USING (run_id);
+LEFT JOIN judged USING (run_id)
+ORDER BY run_id;

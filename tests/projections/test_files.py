@@ -2,6 +2,7 @@ import csv
 import io
 import json
 import shutil
+import subprocess
 from xml.etree.ElementTree import parse
 
 import pytest
@@ -141,3 +142,11 @@ def test_a_failed_write_raises_and_leaves_no_draft(log, tmp_path, report_of):
     with pytest.raises(OSError):
         write_reports(report_of(log), tmp_path, markdown=False)
     assert [path.name for path in tmp_path.iterdir()] == ["report.json"]
+
+
+def test_a_suggested_command_can_be_pasted_into_a_shell(log, report_of):
+    place, out = ["my skills/it's a folder with a rather long name, and more", "--project", "a b"], io.StringIO()
+    print_report(report_of(log), "text", out, place=place)
+    command = out.getvalue().split("grade again:\n")[1].split("\n\n")[0]
+    words = subprocess.check_output(["bash", "-c", f"printf '%s\\n' {command}"], text=True).splitlines()
+    assert words == ["comet", "eval", *place, "--rescore", "--run", log.run_id]
