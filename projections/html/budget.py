@@ -1,0 +1,87 @@
+"""Shares out the page's bytes, so that a run of any size opens at once and its failures keep the most detail."""
+
+from collections.abc import Sequence
+from itertools import groupby
+from typing import Any
+
+from duckdb import DuckDBPyConnection
+
+WIDTHS = (200, 2_000, 20_000)
+"""How many characters of each text a trial may keep, from the briefest form to the fullest."""
+ROW_BYTES = 90
+"""About what a row takes besides its texts."""
+
+Text = str | tuple[str, int, str] | None
+"""Whole, or its start, how many characters were left out, and its end."""
+
+_SETUP = """
+-- Failures with the Skill, then trials with no verdict, the baseline's failures, and passes. Within a tier, every
+-- task gets one trial in before any gets two.
+CREATE TABLE _ranked AS
+WITH tiered AS (
+    SELECT
+        task, treatment, rep, attempt AS last_attempt,
+        CASE outcome WHEN 'failed' THEN if(treatment = 'DYNAMIC_SKILL', 0, 2) WHEN 'passed' THEN 3 ELSE 1 END AS tier,
+        row_number() OVER (PARTITION BY task, tier ORDER BY treatment DESC, rep) AS nth
+    FROM trials
+)
+SELECT * EXCLUDE (nth), row_number() OVER (ORDER BY tier, nth, task) AS place FROM tiered;
+
+CREATE MACRO _bytes(text, width) AS coalesce(strlen(text) * least(length(text), width) // greatest(length(text), 1), 0);
+
+CREATE MACRO _clipped(text, width) AS CASE
+    WHEN length(text) > width THEN (left(text, width - width // 4), length(text) - width, right(text, width // 4))
+    ELSE (text, 0, '')
+END;
+"""
+
+
+def rank_trials(connection: DuckDBPyConnection) -> dict[tuple[str, str, int], int]:
+    """Make the table `_ranked`, and return each started trial's `place` in the queue for bytes."""
+    connection.execute(_SETUP)
+    rows = connection.execute("SELECT task, treatment, rep, place FROM _ranked").fetchall()
+    return {(task, treatment, rep): place for task, treatment, rep, place in rows}
+
+
+def allot(needs: Sequence[tuple[int, ...]], budget: int) -> dict[int, int]:
+    """The width of each trial that fits, by place. A need is a tier, a place, and the bytes at each of WIDTHS.
+
+    A tier is served in full before the next gets anything, and all of it briefly before any of it at length.
+    """
+    widths: dict[int, int] = {}
+    spent: dict[int, int] = {}
+    for _, group in groupby(sorted(needs), key=lambda need: need[0]):
+        tier = list(group)
+        for level, width in enumerate(WIDTHS):
+            for _, place, *costs in tier:
+                if (extra := costs[level] - spent.get(place, 0)) <= budget:
+                    budget -= extra
+                    widths[place], spent[place] = width, costs[level]
+    return widths
+
+
+def choose(connection: DuckDBPyConnection, needs: Sequence[tuple[int, ...]], budget: int) -> None:
+    """Make the table `_chosen`: the rows of `_ranked` that fit, each with its `width`."""
+    widths = allot(needs, budget)
+    connection.execute(
+        f"""CREATE OR REPLACE TABLE _chosen AS FROM _ranked JOIN (
+            SELECT unnest('{list(widths)}'::BIGINT[]) AS place, unnest('{list(widths.values())}'::BIGINT[]) AS width
+        ) USING (place)"""
+    )
+
+
+def cost(row_bytes: str, rows: int) -> str:
+    """SQL for the most that any `rows` rows of a group can take."""
+    return f"least(sum({row_bytes} + {ROW_BYTES}), {rows} * max({row_bytes} + {ROW_BYTES}))::BIGINT"
+
+
+def unpacked(value: Any) -> Any:
+    """A result of `_clipped` as a Text. Other values stay as they are."""
+    return value[0] if isinstance(value, tuple) and not value[1] else value
+
+
+def clip(text: str | None, width: int) -> Text:
+    """Like `_clipped`, for a text that is already in memory."""
+    if text is None or len(text) <= width:
+        return text
+    return text[: width - width // 4], len(text) - width, text[-(width // 4) :]
