@@ -70,7 +70,8 @@ class Delivery:
             silence_stdout()  # whoever stopped reading still gets the verdict's exit code
         if written:
             say(f"Reports in {shown(log.folder)}:\n  {', '.join(path.name for path in written)}")
-        sent = [self._publish(log, written), not self._uploads or self._upload(log, report)]
+        # Publishing comes last, since it removes the local copy of a log that is kept in a store.
+        sent = [not self._uploads or self._upload(log, report), self._publish(log, written)]
         return report.exit_code if all(sent) else INCOMPLETE
 
     def _write(self, log: RunLog, report: "Report", comparison: "Comparison | None") -> list[Path]:
@@ -78,6 +79,9 @@ class Delivery:
 
         written = []
         try:
+            if not log.folder.exists():  # the log is in a store
+                log.folder.mkdir(parents=True)
+                self._places.make_home()
             written += write_reports(report, log.folder, markdown=self._outputs.markdown)
             # A page that is already there is kept up to date, or it would go on showing the run before its resume.
             if self._options.html or self._outputs.html or (log.folder / "summary.html").exists():
@@ -111,7 +115,7 @@ class Delivery:
         if not self._options.log_root:
             return shlex.join(["comet", "eval", shown(log.folder), mode, *more])
         project = ["--project", str(self._options.project)] if self._options.project else []
-        where = [str(self._options.path), *project, "--log-root", self._options.log_root, "--run", log.folder.name]
+        where = [str(self._options.path), *project, "--log-root", self._places.runs.place, "--run", log.folder.name]
         return shlex.join(["comet", "eval", *where, mode, *more])
 
 

@@ -7,6 +7,7 @@ from urllib.parse import unquote, urlsplit
 
 import msgspec
 
+from comet_eval.messages import say
 from recorder.reading import RunLog
 from recorder.refusal import Refusal
 from recorder.runs import Runs, is_run_folder
@@ -70,7 +71,7 @@ def find_places(target: Path, project: Path | None, log_root: str | None) -> Pla
     if log_root and is_uri(log_root) and not log_root.startswith("file://"):
         from recorder.remote import RemoteRuns
 
-        return Places(root=root, home=home, runs=RemoteRuns(home / "remote", log_root), skill=skill)
+        return Places(root=root, home=home, runs=RemoteRuns(home / "remote", log_root, say), skill=skill)
     if log_root and is_uri(log_root):
         log_root = unquote(urlsplit(log_root).path)
     return Places(root=root, home=home, runs=Runs(Path(log_root).resolve() if log_root else home / "runs"), skill=skill)

@@ -26,6 +26,7 @@ class Contents:
         self._stream = stream
         self._scope = scope
         self._stored = set(stored)
+        self._next_offsets: dict[str, int] = {}
         self._lock = threading.Lock()
 
     def store(self, path: Path, digest: str, size: int) -> None:
@@ -35,6 +36,22 @@ class Contents:
         digest = hash_bytes(content)
         self._store(lambda: BytesIO(content), digest, len(content))
         return digest
+
+    def relay(self, batch: pa.RecordBatch) -> None:
+        """Append another writer's batch, less the pieces that the log has. Writers may take turns at one content."""
+        rows = pc.equal(batch["kind"], kind_of(ContentStored))
+        keep = pc.invert(rows).to_pylist()
+        with self._lock:
+            for index, (_, piece) in zip(pc.indices_nonzero(rows).to_pylist(), decode(batch.filter(rows)), strict=True):
+                assert isinstance(piece, ContentStored)
+                if piece.digest not in self._stored and piece.offset == self._next_offsets.get(piece.digest, 0):
+                    keep[index] = True
+                    self._next_offsets[piece.digest] = piece.offset + len(piece.content)
+                    if is_last_piece(piece):
+                        self._stored.add(piece.digest)
+                        del self._next_offsets[piece.digest]
+            if any(keep):
+                self._stream.sink.append(batch if all(keep) else batch.filter(pa.array(keep, pa.bool_())))
 
     def _store(self, opener: Callable[[], BinaryIO], digest: str, size: int) -> None:
         with self._lock:
@@ -79,7 +96,7 @@ def extract(log: RunLog, digests: Collection[str], folder: Path) -> set[str]:
         for _, piece in decode(batch.filter(pc.or_(pc.invert(small), pc.is_in(batch["digest"], here)))):
             assert isinstance(piece, ContentStored)
             if piece.digest in wanted:
-                _write_piece(piece, content_path(folder, piece.digest))
+                write_piece(piece, content_path(folder, piece.digest))
             if is_last_piece(piece):
                 stored.add(piece.digest)
                 wanted.discard(piece.digest)
@@ -88,7 +105,7 @@ def extract(log: RunLog, digests: Collection[str], folder: Path) -> set[str]:
     return stored
 
 
-def _write_piece(piece: ContentStored, path: Path) -> None:
+def write_piece(piece: ContentStored, path: Path) -> None:
     draft = path.with_suffix(".part")
     with draft.open("r+b" if piece.offset else "wb") as file:
         file.seek(piece.offset)

@@ -80,10 +80,11 @@ class Runs:
 
     def of_skill(self, skill: str | None) -> Iterator[str]:
         """The ids, newest first, of the runs of the Skill with this name or folder name, or of any Skill."""
-        for run_id in reversed(self.ids()):
-            listing = Listing(self.names(run_id))
-            if listing.holds_a_run and (skill is None or skill in (self._skill(run_id, listing) or (skill,))):
-                yield run_id
+        return (run_id for run_id in reversed(self.ids()) if self.is_of_skill(run_id, skill))
+
+    def is_of_skill(self, run_id: str, skill: str | None) -> bool:
+        listing = Listing(self.names(run_id))
+        return listing.holds_a_run and (skill is None or skill in (self._skill(run_id, listing) or (skill,)))
 
     def find(self, wanted: str | None, skill: str | None = None) -> str:
         """The run whose id is, or alone starts with, `wanted`; with None, the Skill's latest."""

@@ -128,6 +128,10 @@ class Session:
                 if name.endswith((".open", ".tmp")):
                     (self.folder / name).unlink()
 
+    def fail(self, failure: LogFailed) -> None:
+        """Refuse every further write."""
+        self._failure = failure
+
     def abandon(self) -> None:
         """Stop without a seal, which leaves an unfinished run."""
         self._roller.shutdown(cancel_futures=True)

@@ -34,7 +34,7 @@ from runners.roles.transcript import Transcript
 from runners.runtime import Runtime
 from runners.sandboxes.contract import SandboxError
 from runners.tasks.spec import ResponseHas
-from runners.trial import Result, SavedWork, Trial
+from runners.trial import Result, SavedWork, Trial, result_of
 from runners.workspaces import capture, copy_tree, rebuild, remove, stamp
 
 _FULL_DISK_BYTES = 2**20
@@ -75,14 +75,7 @@ class _Attempt:
         finally:
             if folder:
                 remove(folder)
-        return Result(
-            outcome=ended.outcome,
-            reason=stream.secrets.mask_text(ended.reason) if ended.reason else "",
-            cause=ended.cause,
-            work_saved=self._saved is not None,
-            cost_usd=sum(turn.cost_usd or 0 for turn in self._turns),
-            unpriced=any(turn.status == "ok" and turn.cost_usd is None for turn in self._turns),
-        )
+        return result_of(ended, self._turns, self._saved is not None, stream.secrets)
 
     def _work(self) -> SavedWork:
         runtime, task, skills = self._runtime, self._task, self._plan.skill.skills

@@ -46,11 +46,11 @@ class Launch(msgspec.Struct, frozen=True, kw_only=True):
 
     def executor_for(self, plan: Plan, trials: list[Trial], equipment: Equipment) -> AbstractContextManager[Execute]:
         """Entering it is the last step of preflight."""
-        if self.executor == "local" or not trials:
+        if self.executor == "local":
             return nullcontext(execute)
         from runners.cluster import cluster
 
-        return cluster(plan, trials, equipment, self.jobs)
+        return cluster(plan, trials, equipment, self.hidden)
 
     def carry_out(
         self, runtime: Runtime, trials: list[Trial], execute: Execute, run_id: str, spent_usd: float = 0.0

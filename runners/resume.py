@@ -43,7 +43,7 @@ def resume(run_id: str, choices: Choices, launch: Launch) -> None:
         trees = history.load_trees(plan.trees(tasks), equipment.snapshots)
         trials, stored = history.load_work(plan, trials, trees, equipment.snapshots)
         check_same_versions(plan, preflight.check_equipment(plan, tasks, equipment.access, equipment), "here")
-        rebuilt = [task.name for task in tasks if _image_was_rebuilt(plan, task.name, equipment)]
+        rebuilt = [task.name for task in tasks if image_was_rebuilt(plan, task.name, equipment)]
         execute = stack.enter_context(launch.executor_for(plan, trials, equipment))
 
         stream = stack.enter_context(launch.runs.record(header, equipment.secrets))
@@ -85,7 +85,7 @@ def check_same_versions(plan: Plan, versions: dict[str, dict[str, str]], where: 
                 )
 
 
-def _image_was_rebuilt(plan: Plan, name: str, equipment: Equipment) -> bool:
+def image_was_rebuilt(plan: Plan, name: str, equipment: Equipment) -> bool:
     """An image built from the recorded files gets a new id on each machine. A named one must not differ."""
     environment = plan.by_name[name].environment
     if (image := equipment.image(environment)) == plan.images[name]:

@@ -3,7 +3,18 @@
 import msgspec
 from msgspec.structs import replace
 
-from recorder.events import CheckFinished, CriterionJudged, FileChanged, Outcome, Role, Scope, SubjectFinished
+from recorder.events import (
+    AttemptEnded,
+    CheckFinished,
+    CriterionJudged,
+    FileChanged,
+    Outcome,
+    Role,
+    Scope,
+    SubjectFinished,
+    TurnEnded,
+)
+from recorder.redaction import Secrets
 from runners.plan import Plan
 
 Key = tuple[str, str, int]
@@ -51,6 +62,17 @@ class Result(msgspec.Struct, frozen=True, kw_only=True):
     """The known part of what this try spent."""
     unpriced: bool = False
     """A turn went well and yet has no cost."""
+
+
+def result_of(ended: AttemptEnded, turns: list[TurnEnded], work_saved: bool, secrets: Secrets) -> Result:
+    return Result(
+        outcome=ended.outcome,
+        reason=secrets.mask_text(ended.reason) if ended.reason else "",
+        cause=ended.cause,
+        work_saved=work_saved,
+        cost_usd=sum(turn.cost_usd or 0 for turn in turns),
+        unpriced=any(turn.status == "ok" and turn.cost_usd is None for turn in turns),
+    )
 
 
 def planned_trials(plan: Plan) -> list[Trial]:

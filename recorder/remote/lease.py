@@ -1,0 +1,121 @@
+"""One writer for a run, in a store that has no locks.
+
+Each holder has a file of its own, `<generation>-<random>`, and the last name wins. A holder rewrites its file and then
+lists the folder; a newcomer writes its file and then rereads the holder's. So at least one of them sees the other.
+A lease lapses when a newcomer has watched it stand still, which needs no agreement between clocks.
+"""
+
+import os
+import socket
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+import msgspec
+
+from recorder.refusal import Refusal
+from recorder.remote.store import Store, StoreFailed
+
+BEAT_SECONDS = 1.5
+LAPSE_SECONDS = 6.0
+
+
+class LeaseLost(Refusal):
+    """Another process has resumed the run."""
+
+
+class _Beat(msgspec.Struct, frozen=True):
+    holder: str
+    count: int
+    released: bool = False
+
+
+class Lease:
+    def __init__(self, store: Store, run_id: str) -> None:
+        self._store, self._run_id, self._folder = store, run_id, f"{run_id}/leases"
+        self._holder = f"process {os.getpid()} on {socket.gethostname()}"
+        self._name = ""
+        self._count = 0
+        self._renewed_at = -LAPSE_SECONDS
+        self._lost = False
+        self._lock = threading.RLock()
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        self._take()
+        over = threading.Event()
+        heart = threading.Thread(target=self._keep, args=(over,), name="log-lease", daemon=True)
+        heart.start()
+        try:
+            yield
+        finally:
+            over.set()
+            if self._is_fresh():  # else the store is away, and the lease lapses by itself
+                heart.join()
+                with suppress(StoreFailed):
+                    self._write(released=True)
+
+    def check(self) -> None:
+        """Raises LeaseLost, or StoreFailed when that cannot be told."""
+        if self._lost or not self._is_fresh():
+            self.renew()
+
+    def renew(self) -> None:
+        """When this returns, any later holder will see all that was published before it."""
+        with self._lock:
+            if not self._lost:
+                began = time.monotonic()
+                self._write()
+                self._lost = max(self._names(), default="") > self._name
+            if self._lost:
+                raise LeaseLost(f"Another process took over the run {self._run_id} while this one was out of touch.")
+            self._renewed_at = began
+
+    def _is_fresh(self) -> bool:
+        return time.monotonic() - self._renewed_at < LAPSE_SECONDS - BEAT_SECONDS
+
+    def _take(self) -> None:
+        earlier = self._names()
+        last = max(earlier, default="")
+        seen = self._outwait(last) if last else None
+        self._name = f"{int(last.partition('-')[0] or 0) + 1:06}-{os.urandom(6).hex()}"
+        began = time.monotonic()
+        self._write()
+        rivals = self._names() - earlier - {self._name}
+        if rivals or (last and self._read(last) != seen):
+            self._store.delete(f"{self._folder}/{self._name}")
+            raise self._refusal("Another process")
+        self._renewed_at = began
+
+    def _outwait(self, name: str) -> _Beat:
+        first = beat = self._read(name)
+        deadline = time.monotonic() + LAPSE_SECONDS
+        while not beat.released and time.monotonic() < deadline:
+            time.sleep(0.25)
+            if (beat := self._read(name)) != first and not beat.released:
+                raise self._refusal(f"Another process ({beat.holder})")
+        return beat
+
+    def _keep(self, over: threading.Event) -> None:
+        with suppress(LeaseLost):
+            while not over.wait(BEAT_SECONDS):
+                with suppress(StoreFailed):
+                    self.renew()
+
+    def _names(self) -> set[str]:
+        return {name for name in self._store.sizes(self._folder) if name.partition("-")[0].isdecimal()}
+
+    def _read(self, name: str) -> _Beat:
+        try:
+            return msgspec.json.decode(self._store.read(f"{self._folder}/{name}"), type=_Beat)
+        except msgspec.DecodeError:
+            return _Beat("unknown", 0)
+
+    def _write(self, released: bool = False) -> None:
+        self._count += 1
+        beat = _Beat(self._holder, self._count, released)
+        self._store.write(f"{self._folder}/{self._name}", msgspec.json.encode(beat))
+
+    def _refusal(self, who: str) -> Refusal:
+        return Refusal(f"{who} holds the run {self._run_id}. Wait for it, or stop it first.")

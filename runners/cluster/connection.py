@@ -1,0 +1,81 @@
+"""Joining the cluster at RAY_ADDRESS, without letting Ray change how this process behaves."""
+
+import logging
+import os
+import signal
+import socket
+import sys
+from collections.abc import Iterator
+from contextlib import chdir, contextmanager
+from importlib.util import find_spec
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from recorder.refusal import Refusal
+
+_CONNECT_SECONDS = 5
+_HOW = "Start one with `ray start --head`, and set RAY_ADDRESS to its HOST:PORT."
+# A worker that exits would otherwise kill its children, and one of them is there to clean up after it.
+_WORKER_VARIABLES = {"RAY_kill_child_processes_on_worker_exit": "0"}
+
+
+@contextmanager
+def connected(neutral_folder: Path) -> Iterator[None]:
+    if find_spec("ray") is None:
+        raise Refusal("--executor ray needs Ray. Install it with `pip install 'comet-eval[ray]'`.")
+    address = _address()
+    os.environ["RAY_ENABLE_UV_RUN_RUNTIME_ENV"] = "0"  # or under `uv run` Ray uploads the current folder to every node
+    import ray
+
+    if ray.is_initialized():
+        yield
+        return
+    try:
+        _join(address, neutral_folder)
+        yield
+    finally:
+        ray.shutdown()
+
+
+def _join(address: str, neutral_folder: Path) -> None:
+    import ray
+
+    ray._private.worker._worker_logs_enabled = False  # a node's death is printed to stdout, whatever log_to_driver says
+    on_sigterm, on_exception = signal.getsignal(signal.SIGTERM), sys.excepthook
+    try:
+        with chdir(neutral_folder):  # workers import from the driver's folder, and a Skill's files must not run there
+            ray.init(
+                address,
+                log_to_driver=False,
+                logging_level=logging.CRITICAL,
+                runtime_env={"env_vars": _WORKER_VARIABLES},
+            )
+    except Exception as error:
+        raise Refusal(
+            f"The Ray cluster at {address} cannot be joined: {error}\n"
+            "This machine must be one of its nodes, with the same versions of Ray and Python."
+        ) from error
+    finally:
+        signal.signal(signal.SIGTERM, on_sigterm)
+        sys.excepthook = on_exception
+
+
+def _address() -> str:
+    """Ray would start a cluster of its own for no address or `local`, and spend minutes on one where nobody listens."""
+    address = os.environ.get("RAY_ADDRESS", "")
+    if address in ("", "local"):
+        raise Refusal(f"--executor ray needs a running cluster. {_HOW}")
+    if "://" in address:
+        raise Refusal(
+            "RAY_ADDRESS is a URL, and --executor ray needs the head's HOST:PORT. Run the command on a node of the "
+            "cluster: `ray start --address HOST:PORT --num-cpus 0` makes this machine one."
+        )
+    if address != "auto":
+        try:
+            parts = urlsplit(f"//{address}")
+            if not (parts.hostname and parts.port):
+                raise ValueError("it is not HOST:PORT")
+            socket.create_connection((parts.hostname, parts.port), _CONNECT_SECONDS).close()
+        except (OSError, ValueError) as error:
+            raise Refusal(f"No Ray cluster answers at RAY_ADDRESS={address}: {error}. {_HOW}") from error
+    return address

@@ -1,0 +1,158 @@
+"""The driver's side: preflight on every node, and a Ray task for each try at a trial."""
+
+import os
+import threading
+import time
+from collections.abc import Generator
+from contextlib import closing
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import ray
+from ray.exceptions import RayError, RayTaskError
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+from recorder.events import Noticed
+from recorder.refusal import Refusal
+from runners.cluster import worker
+from runners.cluster.parcels import Depot
+from runners.cluster.relay import Relay
+from runners.equipment import Equipment
+from runners.grading.contract import Stopped
+from runners.plan import Plan
+from runners.runtime import Runtime
+from runners.trial import Result, Trial
+
+POLL_SECONDS = 0.25
+STOP_SECONDS = 20.0
+"""How long a running trial gets, after Ctrl-C, to report what it spent."""
+BATCHES_IN_FLIGHT = 4
+
+_remote: Any = ray.remote
+_Switch = _remote(num_cpus=0)(worker.Switch)
+_check = _remote(num_cpus=0, max_retries=0)(worker.check)
+_run = _remote(
+    num_cpus=1, max_retries=0, scheduling_strategy="SPREAD", _generator_backpressure_num_objects=BATCHES_IN_FLIGHT
+)(worker.run)
+
+
+class Driver:
+    def __init__(self, plan: Plan, trials: list[Trial], equipment: Equipment, hidden: tuple[Path, ...]) -> None:
+        self._plan, self._depot = plan, Depot(equipment.snapshots)
+        self._unfit: dict[str, str] = {}
+        self._stopped = False
+        self._lock = threading.Lock()
+        tasks = list(dict.fromkeys(trial.task for trial in trials))
+        contexts = {context for name in tasks if (context := plan.by_name[name].environment.context)}
+        self._orders: worker.Orders = {
+            "version": version("comet-eval"),
+            "key": os.urandom(8).hex(),
+            "switch": _Switch.options(scheduling_strategy=_on(ray.get_runtime_context().get_node_id())).remote(),
+            "briefing": ray.put(msgspec.msgpack.encode(worker.Briefing(plan, tasks, list(map(str, hidden))))),
+            "contexts": self._depot.parcels(contexts),
+            # As an argument it goes straight to the worker. The object store may spill to disk.
+            "access": msgspec.msgpack.encode(equipment.access),
+        }
+
+    def preflight(self) -> None:
+        if not (nodes := _nodes()):
+            raise Refusal("No node of the Ray cluster has a slot for trials. Start one with `--num-cpus SLOTS`.")
+        checks = {name: _check.options(scheduling_strategy=_on(id)).remote(self._orders) for id, name in nodes.items()}
+        problems = []
+        for name, check in checks.items():
+            try:
+                problem = ray.get(check)
+            except RayError as error:
+                problem = f"{_why(error)} Check that it is up, and has comet-eval {self._orders['version']}."
+            if problem:
+                problems.append(f"Ray node {name}: {problem}")
+        if problems:
+            raise Refusal("\n".join(problems))
+
+    def execute(self, runtime: Runtime, trial: Trial) -> Result:
+        """Like `runners.attempt.execute`. A node that turns out unfit has started nothing, and costs no attempt."""
+        relay = Relay(runtime, trial)
+        try:
+            while not (self._unfit and _nodes().keys() <= self._unfit.keys()):
+                if self._place(runtime, trial, relay):
+                    loss = "it was told to stop."
+                    break
+            else:
+                loss = f"no fit node is left. {next(reversed(self._unfit.values()))}"
+        except RayError as error:
+            loss = _why(error)
+        if relay.ended is None and runtime.stop.is_set():
+            raise Stopped
+        return relay.result(loss)
+
+    def stop_workers(self) -> None:
+        with self._lock:
+            if not self._stopped:
+                self._stopped = True
+                ray.kill(self._orders["switch"])
+
+    def _place(self, runtime: Runtime, trial: Trial, relay: Relay) -> bool:
+        """Whether a node took the trial."""
+        trees = self._plan.trees([self._plan.by_name[trial.task]])
+        parcels = self._depot.parcels(trees, trial.saved.digests() if trial.saved else ())
+        with self._lock:
+            unfit = ",".join(self._unfit)
+        task = _run.options(label_selector={"ray.io/node-id": f"!in({unfit})"}) if unfit else _run
+        results = task.remote(self._orders, runtime.stream.run_id, msgspec.msgpack.encode(trial), parcels)
+        with closing(self._messages(results, runtime.stop)) as messages:
+            for kind, value in messages:
+                if kind == "began":
+                    relay.node = value
+                elif kind == "batch":
+                    relay.append(value)
+                elif kind == "sync":
+                    runtime.stream.sink.sync()
+                else:
+                    self._leave_out(runtime, *value)
+                    return False
+        return True
+
+    def _messages(self, results: Any, stop: threading.Event) -> Generator[worker.Message]:
+        """After Ctrl-C a running task is heard out, and one that still waits for a slot is not."""
+        patience, stopped_at = 4 * POLL_SECONDS, None
+        try:
+            while stopped_at is None or time.monotonic() < stopped_at + patience:
+                if stopped_at is None and stop.is_set():
+                    stopped_at = time.monotonic()
+                    self.stop_workers()
+                if ray.wait([results], timeout=POLL_SECONDS, fetch_local=False)[0]:
+                    if (ref := next(results, None)) is None:
+                        return
+                    patience = STOP_SECONDS
+                    yield ray.get(ref)
+        except BaseException:
+            ray.cancel(results, recursive=False)
+            raise
+        ray.cancel(results, recursive=False)
+
+    def _leave_out(self, runtime: Runtime, node_id: str, problem: str) -> None:
+        message = f"Ray node {_nodes().get(node_id, node_id[:8])} was left out: {problem}"
+        with self._lock:
+            if node_id not in self._unfit:
+                self._unfit[node_id] = message
+                runtime.stream.append(self._plan.scope(), [Noticed("node_left_out", message)])
+
+
+def _nodes() -> dict[str, str]:
+    """The names of the nodes that can take trials, by id."""
+    nodes = [node for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU", 0) >= 1]
+    return {node["NodeID"]: worker.node_name(node["NodeManagerHostname"], node["NodeID"]) for node in nodes}
+
+
+def _on(node_id: str) -> NodeAffinitySchedulingStrategy:
+    return NodeAffinitySchedulingStrategy(node_id, soft=False)
+
+
+def _why(error: RayError) -> str:
+    """One sentence. Ray's own messages are pages of advice and tracebacks."""
+    if isinstance(error, RayTaskError):
+        lines = [line for line in str(error.cause).splitlines() if line.strip()] or [""]
+        return f"{type(error.cause).__name__}: {lines[-1].strip().rstrip('.')[:300]}."
+    return f"Ray reports {type(error).__name__}."

@@ -1,0 +1,48 @@
+"""One remote try at a trial, as the driver sees it: its batches go to the log, and its result follows from them."""
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from msgspec.structs import replace
+
+from recorder.events import AttemptEnded, AttemptStarted, Event, SubjectFinished, TurnEnded
+from recorder.reading import kind_of
+from recorder.rows import SCHEMA, decode
+from runners.runtime import Runtime
+from runners.trial import Result, Trial, result_of
+
+_MILESTONES = pa.array(map(kind_of, (AttemptStarted, TurnEnded, SubjectFinished, AttemptEnded)), pa.string())
+
+
+class Relay:
+    def __init__(self, runtime: Runtime, trial: Trial) -> None:
+        self._runtime, self._trial = runtime, trial
+        self._started = self._saved = trial.saved is not None
+        self._turns: list[TurnEnded] = []
+        self.node: str | None = None
+        self.ended: AttemptEnded | None = None
+
+    def append(self, message: bytes) -> None:
+        batch = pa.ipc.read_record_batch(pa.py_buffer(message), SCHEMA)
+        self._runtime.contents.relay(batch)
+        for _, event in decode(batch.filter(pc.is_in(batch["kind"], _MILESTONES))):
+            match event:
+                case AttemptStarted():
+                    self._started = True
+                case TurnEnded():
+                    self._turns.append(event)
+                case SubjectFinished():
+                    self._saved = True
+                case AttemptEnded():
+                    self.ended = event
+
+    def result(self, loss: str) -> Result:
+        """`loss` says what became of the worker. It counts only if the attempt's end did not arrive first."""
+        runtime, trial = self._runtime, self._trial
+        if self.ended is None:
+            where = f" on {self.node}" if self.node else ""
+            self.ended = AttemptEnded("error", f"The worker{where} was lost: {loss}", "worker")
+            start: list[Event] = [] if self._started else [AttemptStarted(runtime.plan.starts[trial.task], self.node)]
+            scope = replace(trial.scope(runtime.plan), grading=trial.grading if self._saved else None)
+            runtime.stream.append(scope, [*start, self.ended])
+        runtime.stream.sync()
+        return result_of(self.ended, self._turns, self._saved, runtime.stream.secrets)

@@ -1,0 +1,171 @@
+"""What runs in a Ray worker process: one trial at a time, by the same `execute` as on a single machine.
+
+A worker writes no log. Its stream's batches are the results of its Ray task, so one that is dead or cut off can add
+nothing. Its scratch folder is removed, with whatever runs in it, when the process ends, which Ray sees to when the
+driver goes.
+"""
+
+import queue
+import socket
+import threading
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+import pyarrow as pa
+import ray
+
+from recorder.contents import Contents
+from recorder.events import Role
+from recorder.refusal import Refusal
+from recorder.stream import LogFailed, Stream
+from runners import preflight
+from runners.agents.contract import Access
+from runners.attempt import execute
+from runners.cluster.parcels import Ref, unpack
+from runners.equipment import equip
+from runners.grading.contract import Stopped
+from runners.plan import Plan
+from runners.resume import check_same_versions, image_was_rebuilt
+from runners.runtime import Runtime
+from runners.sandboxes.contract import SandboxError
+from runners.trial import Trial
+
+Message = tuple[Literal["began", "batch", "sync", "unfit"], Any]
+"""With the node's name; an Arrow batch as bytes; nothing; and the node's id and what is wrong with it."""
+
+Orders = dict[str, Any]
+"""From `Driver`. Plain values, so that a worker of another release can read them far enough to refuse."""
+
+
+class Briefing(msgspec.Struct, frozen=True):
+    plan: Plan
+    tasks: list[str]
+    """Those that have trials to run."""
+    hidden: list[str]
+
+
+class Switch:
+    """An actor whose end, by the driver's wish or with the driver, tells every worker to stop."""
+
+    def wait(self) -> None:
+        threading.Event().wait()
+
+
+def node_name(host: str, node_id: str) -> str:
+    return f"{host}/{node_id[:8]}"
+
+
+class _Outbox:
+    """The stream's sink. It is small, so that a flood of output makes its source wait."""
+
+    def __init__(self) -> None:
+        self.messages: queue.Queue[Message | None] = queue.Queue(2)
+        self.abandoned = False
+
+    def append(self, batch: pa.RecordBatch) -> None:
+        self.put(("batch", batch.serialize().to_pybytes()))
+
+    def sync(self) -> None:
+        self.put(("sync", None))
+
+    def put(self, message: Message | None) -> None:
+        while not self.abandoned:
+            with suppress(queue.Full):
+                return self.messages.put(message, timeout=0.1)
+        raise LogFailed("The driver no longer listens.")
+
+
+class _Worker:
+    """Making one is this process's preflight, and raises Refusal."""
+
+    def __init__(self, orders: Orders) -> None:
+        if (here := version("comet-eval")) != orders["version"]:
+            raise Refusal(f"It has comet-eval {here}, and the driver has {orders['version']}. Install the same.")
+        self.key = orders["key"]
+        self.node = node_name(socket.gethostname(), ray.get_runtime_context().get_node_id())
+        self.outbox, self.stop = _Outbox(), threading.Event()
+        self._stream: Stream | None = None
+        self._unpacked: set[str] = set()
+        self._switch = orders["switch"].wait.remote()
+        self._switch.future().add_done_callback(lambda _: self.stop.set())
+        briefing = msgspec.msgpack.decode(ray.get(orders["briefing"]), type=Briefing)
+        access = msgspec.msgpack.decode(orders["access"], type=dict[Role, Access])
+        self._plan = plan = briefing.plan
+        with ExitStack() as stack:
+            hidden = map(Path, briefing.hidden)
+            self._equipment = equipment = stack.enter_context(equip(plan.settings, access, plan.sandbox, hidden))
+            unpack(orders["contexts"], equipment.snapshots, self._unpacked)
+            tasks = [plan.by_name[name] for name in briefing.tasks]
+            check_same_versions(plan, preflight.check_equipment(plan, tasks, access, equipment), "there")
+            for name in briefing.tasks:
+                image_was_rebuilt(plan, name, equipment)
+            self._stack = stack.pop_all()
+
+    def work(self, run_id: str, trial: Trial, parcels: list[Ref]) -> None:
+        try:
+            unpack(parcels, self._equipment.snapshots, self._unpacked)
+            self._stream = stream = self._stream or Stream(run_id, self.outbox, self._equipment.secrets)
+            runtime = Runtime(
+                plan=self._plan,
+                equipment=self._equipment,
+                stream=stream,
+                contents=Contents(stream, self._plan.scope()),  # only the driver knows what reached the log
+                stop=self.stop,
+                node=self.node,
+            )
+            try:
+                with suppress(Stopped):
+                    if not self.stop.is_set():
+                        execute(runtime, trial)
+            finally:
+                stream.flush()
+        finally:
+            self.outbox.put(None)
+
+    def close(self) -> None:
+        with self._stack, suppress(LogFailed):
+            if self._stream:
+                self._stream.close()
+
+
+_current: list[_Worker] = []
+# Ray lends out the slot of a task whose main thread waits for an object, so all waiting is done in this thread.
+_thread = ThreadPoolExecutor(1, "trial")
+
+
+def _worker_for(orders: Orders) -> _Worker:
+    if _current and (_current[0].key != orders["key"] or _current[0].outbox.abandoned):
+        _current.pop().close()
+    if not _current:
+        _current.append(_Worker(orders))
+    return _current[0]
+
+
+def check(orders: Orders) -> str | None:
+    """What is wrong with this node, if anything."""
+    try:
+        _thread.submit(_worker_for, orders).result()
+    except (Refusal, SandboxError, OSError) as error:
+        return str(error)
+    return None
+
+
+def run(orders: Orders, run_id: str, trial: bytes, parcels: list[Ref]) -> Iterator[Message]:
+    if problem := check(orders):
+        yield "unfit", (ray.get_runtime_context().get_node_id(), problem)
+        return
+    worker = _current[0]
+    yield "began", worker.node
+    try:
+        work = _thread.submit(worker.work, run_id, msgspec.msgpack.decode(trial, type=Trial), parcels)
+        yield from iter(worker.outbox.messages.get, None)
+        work.result()
+    except BaseException:
+        worker.outbox.abandoned = True
+        worker.stop.set()
+        raise
