@@ -53,7 +53,8 @@ def points(difference: float | None) -> str:
 
 
 def span(interval: tuple[float, float] | None) -> str:
-    return f"{100 * interval[0]:.0f}-{interval[1]:.0%}" if interval else ""
+    """Rounding never closes an interval to certainty."""
+    return f"{min(100 * interval[0], 99):.0f}-{max(interval[1], 0.01):.0%}" if interval else ""
 
 
 def quantity(metric: str, value: float | None) -> str:
