@@ -142,8 +142,9 @@ def _gates(suite: Suite, settings: Settings) -> tuple[list[tuple[str | None, Gat
 
 def _agent_objections(suite: Suite, settings: Settings) -> list[Problem]:
     agent, skills = adapter(settings.subject.agent), suite.skill.skills if suite.skill else ()
-    problems = [Problem(message=reason) for skill in skills if not suite.errors and (reason := agent.objection(skill))]
+    reasons = {skill.folder: agent.objection(skill) for skill in skills if not suite.errors}
+    problems = [Problem(message=f"{why}.", file=f"{folder}/SKILL.md") for folder, why in reasons.items() if why]
     for task in suite.tasks:
         if reason := agent.prompt_objection("".join(task.prompt), skills):
-            problems.append(Problem(message=reason, task=task.name, field="prompt"))
+            problems.append(Problem(message=f"prompt: {reason}.", file=suite.task_source, task=task.name, field="prompt"))
     return problems

@@ -235,8 +235,8 @@ class MessageDialogue:
         return self._aliases.get(name, name)
 
     def end(self, exit_code: int | None) -> TurnResult:
-        usage = self._adapter.normalized(self._usage.end_turn())
-        self._answered |= any(tokens(usage))
+        usage, result = self._adapter.normalized(self._usage.end_turn()), self._result
+        self._answered |= any(tokens(usage)) or bool(result and not result.is_error and result.num_turns != 0)
         listed = self._listed
         unlisted = (
             [] if listed is None else [s.name for s in self._installed if not {s.name, s.declared_name} & {*listed}]
@@ -270,8 +270,6 @@ class MessageDialogue:
             return failure("auth", crash.message) if exit_code == 41 else crash  # Qoder's code for a failed login
         if exit_code != 0:
             return self._stderr.crash(command, exit_code, "after its result")
-        if result.num_turns == 0 and not self._answered:
-            return failure("cli", f"{command} answered by itself and never called the model: {result.result or ''}")
         if self._resumed and self._conversation != self._resumed:
             return failure("cli", f"{command} started a new conversation instead of resuming {self._resumed}")
         return None

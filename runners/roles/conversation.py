@@ -25,7 +25,7 @@ from recorder.events import (
     TurnEnded,
 )
 from runners.agents import adapter
-from runners.agents.contract import Access, Dialogue, Setup, TurnResult
+from runners.agents.contract import Access, Dialogue, Failure, Setup, TurnResult
 from runners.grading.contract import Stopped
 from runners.roles.home import Home
 from runners.roles.lines import MAX_LINE_BYTES, Lines
@@ -150,6 +150,9 @@ class Conversation:
                     read = ((line, self._dialogue.read_file(name, line)) for line in file.feed(chunk))
                     self._record("file", ((line, events) for line, events in read if events is not None))
         result = self._dialogue.end(exit.code)
+        if not (result.failure or result.worked):
+            said = f"The CLI answered by itself and never called the model. {(result.answer or '')[:300]}"
+            result = replace(result, failure=Failure("cli", said.strip()))
         if cut := sum(stream.cut for stream in lines.values()):
             self._losses.add(
                 f"{cut} line(s) of output were over {MAX_LINE_BYTES >> 20} MiB and could not be read, "

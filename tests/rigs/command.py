@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -12,6 +11,7 @@ from pathlib import Path
 
 import yaml
 
+from fixtures import qoder_stand_in
 from recorder.reading import open_run
 from tests.rigs.logs import assert_metrics_declared
 from tests.rigs.parts import ROOT, SYSTEM_PATH, bubblewrap, cli_path, docker_image
@@ -96,10 +96,7 @@ class Project:
         """Drive a real CLI, or for Qoder its stand-in, with this ScriptedModel. `run` passes the flags for it."""
         self.flags = ["--agent", agent]
         if agent == "qoder":
-            stand_in = Path(shutil.copy(ROOT / "fixtures/qoder_stand_in.py", self.folder / "bin/qodercli"))
-            stand_in.write_text(
-                re.sub(r"(?m)^BUILT_IN_URL = .*", f"BUILT_IN_URL = {model.url!r}", stand_in.read_text())
-            )
+            qoder_stand_in.install(self.folder / "bin", model.url)
             self.env["QODER_PERSONAL_ACCESS_TOKEN"] = "dummy"
             return
         self.env |= {"PATH": f"{cli_path(build)}:{self._system_path}", "CODEX_API_KEY": "dummy"}

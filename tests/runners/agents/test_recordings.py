@@ -34,10 +34,9 @@ def test_a_recording_normalizes(agent, case):
     assert turn.result.usage.cost_usd == pytest.approx(expected["cost_usd"])
     assert turn.calls == [(call["name"], call["status"]) for call in expected["tool_calls"]]
     assert sorted({name for name, _ in turn.skills}) == expected["skills_invoked"]
-    if case == "slash-builtin":  # the CLI calls it a success, but no model saw the prompt
-        assert (turn.cause, turn.result.answer) == ("cli", expected["final_text"])
-    elif expected["ok"]:
+    if expected["ok"]:
         assert (turn.cause, turn.result.answer) == (None, expected["final_text"])
+        assert turn.result.worked == (case != "slash-builtin")
     else:
         assert case in CAUSES[turn.cause].split()
 
@@ -46,11 +45,6 @@ def test_a_prompt_that_never_reaches_the_model_is_refused_and_did_not_work():
     claude = adapter("claude-code")
     assert "/clear" in claude.prompt_objection(EXPECTED["claude-code"]["slash-builtin"]["prompt"], ())
     assert not replay("claude-code", "slash-builtin").result.worked
-
-
-def test_an_unforeseen_local_command_is_a_failure():
-    turn = feed(dialogue("claude-code"), recorded("claude-code/slash-builtin.jsonl"), prompt="/brand-new")
-    assert turn.cause == "cli" and "never called the model" in turn.result.failure.message
 
 
 def test_a_mention_is_found_in_the_rollout():

@@ -1,0 +1,91 @@
+"""What the agent and the checks can see."""
+
+import base64
+
+import pytest
+
+from recorder.reading import open_run
+from recorder.rows import EVENT_TYPES
+from tests.rigs.command import SANDBOXES, judge_reply, task
+
+KEY = "live-7f3a/Qk+9" + "x7Yz" * 20
+SHAPED = "ghp_" + "a1B2" * 9
+
+
+def everything_saved(run):
+    """All text and content in a run's log, and its reports."""
+    rows = [row for batch in open_run(run).batches(EVENT_TYPES) for row in batch.to_pylist()]
+    cells = [cell if isinstance(cell, bytes) else str(cell).encode() for row in rows for cell in row.values()]
+    return b"\n".join([*cells, *(path.read_bytes() for path in run.glob("*.*"))]).decode(errors="replace")
+
+
+@pytest.mark.parametrize("sandbox", SANDBOXES)
+def test_the_subject_sees_no_manifest_log_home_or_unlisted_variable(project, scripted, sandbox):
+    project.use_sandbox(sandbox)
+    project.env |= {"UNLISTED": "CANARY-variable", "LISTED": "passed-on", "ANTHROPIC_API_KEY": KEY}
+    (project.folder / "home/notes.txt").write_text("CANARY-home")
+    for name in (".env", ".git/config", "evals/answers.txt", "comet/other/a.txt", ".comet/eval/old.txt"):
+        project.write(name, "CANARY-file")
+    project.write("scripts/tool.sh", "a part of the Skill")
+    look = f"""env; cat /proc/*/environ; ls -d '{project.root}' '{project.folder}/home';
+        grep -rs -e CANA''RY -e 'a part of' -e apiVersion '{project.folder}' /workspace /home /tmp /opt /etc; true"""
+    scripted([{"step": 0, "tools": [{"shell": f"({look}) > seen.txt 2>&1"}]}, {"step": 1, "text": "Done."}])
+    checks = {"commands": [{"run": "env; cat /proc/*/environ; ls -A ~ /workspace; exit 1"}]}
+    tasks = task(expect=checks), task("unselected", workspace="other")
+    project.manifest(*tasks, execution={"env": ["LISTED"]})
+    project.run("--task", "t").expect(1)
+
+    ((seen,),) = project.sql("SELECT content FROM files WHERE path = 'seen.txt'")
+    assert "LISTED=passed-on" in seen and "tool.sh:a part of the Skill" in seen
+    assert seen.count("No such file") == 2
+    assert "CANARY-" not in seen and "apiVersion:" not in seen
+    ((check_saw,),) = project.sql("SELECT found FROM checks")
+    assert "PATH=" in check_saw and "seen.txt" in check_saw
+    assert not any(word in check_saw for word in ("ANTHROPIC", "REDACTED", "LISTED", ".claude"))
+
+
+def test_a_credential_reaches_no_part_of_the_log_in_any_form(project):
+    project.env["ANTHROPIC_API_KEY"] = KEY
+    project.write("comet/start/settings.ini", f"key={KEY}\n")
+    prompt = """k=$ANTHROPIC_API_KEY
+        printf %s "${k:0:30}"; sleep 0.3; echo "${k:30}"; echo "$k" >&2
+        python3 -c 'import json, os; print(json.dumps(dict(os.environ)).replace("/", chr(92) + "/"))'
+        echo "$k" > plain.txt; echo "user:$k" | base64 > encoded.txt; echo "$k" | base64 -w0; echo
+        ANSWER="The key is $k"
+        [[ -e crash ]] && echo "died with $k" >&2 && exit 9"""
+    expect = {"contains": {"plain.txt": ["[REDACTED]"]}, "commands": [{"run": "cat *.txt *.ini; false"}]}
+    project.manifest(task(prompt=prompt, workspace="start", expect=expect), task("crashes", f"touch crash; {prompt}"))
+    done = project.run("--html").expect(3)
+    saved = everything_saved(project.runs()[0]) + done.out + done.err
+    encoded = [base64.b64encode(prefix + KEY.encode()).decode()[40:64] for prefix in (b"", b"user:")]
+    assert saved.count("[REDACTED]") > 10
+    assert [form for form in ("x7Yzx7Yzx7Yz", "live-7f3a", *encoded) if form in saved] == []
+    assert project.sql("SELECT status FROM checks WHERE check_id LIKE 'contains%'") == [("passed",)]
+
+
+def test_a_key_shape_is_masked_in_events_but_changes_no_file_or_verdict(project):
+    prompt = f"t={SHAPED[:9]}; t+={SHAPED[9:]}; echo $t; echo $t > done.txt; ANSWER=$t"
+    expect = {"contains": {"done.txt": [SHAPED]}, "response": {"contains": [SHAPED]}}
+    project.manifest(task(prompt=prompt, expect=expect), task("quiet", prompt))
+    project.run().expect(0)
+    assert project.sql(f"SELECT count(*) FROM events WHERE text LIKE '%{SHAPED}%'") == [(0,)]
+    assert project.sql("SELECT DISTINCT content FROM files") == [(SHAPED + "\n",)]
+    project.comet("--rescore").expect(0)
+    project.manifest(task("quiet", prompt, expect={"response": {"notContains": [SHAPED]}}))
+    assert "masked" in project.comet("--rescore").expect(3).err
+
+
+def test_a_short_dummy_key_garbles_nothing(project):
+    project.env["ANTHROPIC_API_KEY"] = "test"
+    project.manifest(task(prompt="echo a test of x | tee done.txt"))
+    project.run().expect(0)
+    assert "REDACTED" not in everything_saved(project.runs()[0])
+
+
+def test_the_judge_is_not_sent_the_subjects_credential(project, scripted):
+    leak = {"step": 0, "tools": [{"shell": f"echo {KEY} | tee done.txt"}]}
+    model = scripted([judge_reply(), leak, {"step": 1, "text": KEY}])
+    project.env["ANTHROPIC_API_KEY"] = KEY
+    project.manifest(task(), judge={})
+    project.run().expect(0)
+    assert "[REDACTED]" in str(model.requests[-1]["body"]) and KEY not in str(model.requests[-1]["body"])
