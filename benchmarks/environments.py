@@ -16,8 +16,8 @@ TOOLS = CACHE / "tools"
 COMET = CACHE / "comet/bin/comet"
 
 PINS = {
-    "tools": ("python=3.12", "pip", "nodejs=22", "docker-compose"),
-    "inspect": ("inspect-ai==0.3.299", "pandas", "pyarrow"),
+    "tools": ("python=3.12", "nodejs=22", "docker-compose=5.5.1"),
+    "inspect": ("inspect-ai==0.3.299", "pandas==3.1.2", "pyarrow==27.0.0"),
     "harbor": ("harbor==0.26.0",),
     "promptfoo": ("promptfoo@0.126.0",),
 }
@@ -35,10 +35,12 @@ def install(peers: Collection[str]) -> None:
         _once(peer, _npm if peer == "promptfoo" else _venv)
 
 
-def versions(peers: Collection[str]) -> dict[str, str]:
-    """Of what is installed."""
-    found = {name: _stamp(name) for name in ("tools", *peers)}
-    return {f"{name}:": ", ".join(json.loads(stamp.read_text())) for name, stamp in found.items() if stamp.exists()}
+def installed(peers: Collection[str]) -> list[str]:
+    """The pins that these peers, and the tools that they run on, were installed with."""
+    stamps = [_stamp(name) for name in (*peers, "tools")] if peers else []
+    if not all(stamp.exists() for stamp in stamps):
+        raise Failure(f"These rows need {', '.join(peers)}. Use benchmarks/run, which installs them.")
+    return [pin for stamp in stamps for pin in json.loads(stamp.read_text())]
 
 
 def _stamp(name: str) -> Path:

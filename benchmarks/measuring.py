@@ -37,7 +37,7 @@ def measure(rows: Sequence[str], command: Path, repeats: int, scale: float, resu
     results.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix="work-", dir=results.parent) as folder:
         bench = Bench(Path(folder), command, repeats, scale)
-        measurement = Measurement(repeats, scale, hardware(bench.folder), environments.versions(peers_of(rows)))
+        measurement = Measurement(repeats, scale, hardware(bench.folder), environments.installed(peers_of(rows)))
         for row in rows:
             start = time.monotonic()
             try:

@@ -1,6 +1,7 @@
 """Our side: each mode of `comet eval` on a workload, timed and then verified."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 from typing import Any
@@ -62,11 +63,11 @@ class Comet:
 
     def collect(self) -> Sample:
         sample, text = self.shell.timed(*self._command, "--collect")
-        verify("tasks that --collect left out", self.workload.prompts.keys() - text.split(), set())
+        verify("tasks that --collect left out", self.workload.prompts.keys() - re.findall(r"task-\d+", text), set())
         return sample
 
-    def report(self, *flags: object) -> Sample:
-        return self._report(self.run, self.run, *flags)[0]
+    def report(self, *flags: object, **variables: str) -> Sample:
+        return self._report(self.run, self.run, *flags, **variables)[0]
 
     def report_latest(self) -> Sample:
         return self._report(max(self.run.parent.iterdir()), self.site.skill)[0]
@@ -129,9 +130,10 @@ class Comet:
     def row(self, sql: str) -> Any:
         return self.query(sql, self.run)[1][0]
 
-    def _report(self, run: Path, target: Path, *flags: object) -> tuple[Sample, str]:
+    def _report(self, run: Path, target: Path, *flags: object, **variables: str) -> tuple[Sample, str]:
         (run / "report.json").unlink(missing_ok=True)
-        result = self.shell.timed(*self._command, target, "--report", *flags)
+        shell = Shell(self.shell.cwd, {**self.shell.env, **variables})
+        result = shell.timed(*self._command, target, "--report", *flags)
         self._verify_report(run)
         return result
 

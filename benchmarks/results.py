@@ -43,10 +43,10 @@ class Line(msgspec.Struct, kw_only=True):
         return self.require(f"under {limit} MB", self.ours.peak_mb < limit)
 
 
-def faster(work: str, ours: Side, peer: Side, times: float) -> Line:
+def faster(work: str, ours: Side, peer: Side, times: float | None = None) -> Line:
     ratio = peer.value / ours.value
     line = Line(work=work, ours=ours, other=peer, ratio=f"{ratio:.1f}x faster")
-    return line.require(f"{times:g}x faster", ratio >= times)
+    return line.require(f"{times:g}x faster", ratio >= times) if times else line
 
 
 def at_most(work: str, ours: Side, other: Side, times: float, unit: str = "s") -> Line:

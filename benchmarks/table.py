@@ -21,7 +21,7 @@ class Measurement(msgspec.Struct):
     repeats: int
     scale: float
     hardware: str
-    versions: dict[str, str]
+    pins: list[str]
     rows: dict[str, list[Line]] = {}
     failures: dict[str, str] = {}
 
@@ -40,7 +40,7 @@ def markdown(measurement: Measurement) -> str:
     lines = [(row, line) for row, each in measurement.rows.items() for line in each]
     failed = [(f"`{row}`", "**failed to run**", *[""] * 5) for row in measurement.failures]
     cells = [_HEAD, ("---",) * len(_HEAD), *(_cells(row, line) for row, line in lines), *failed]
-    versions = "".join(f" {name} {version}." for name, version in measurement.versions.items())
+    versions = f" Installed: {', '.join(measurement.pins)}." if measurement.pins else ""
     scale = f" Scale {measurement.scale:g}: the targets are set for scale 1." if measurement.scale != 1 else ""
     paragraphs = [
         "\n".join(f"| {' | '.join(row)} |" for row in cells),

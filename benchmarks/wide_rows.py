@@ -10,6 +10,7 @@ from benchmarks.ours import Comet
 from benchmarks.processes import Sample, verify
 from benchmarks.results import Line, Side, at_most
 from benchmarks.saved_runs import add_earlier_runs
+from benchmarks.upload import to_stand_in
 from benchmarks.workloads import FIXTURE_FILE_BYTES, WORKLOADS
 
 LINEAR = 11
@@ -43,6 +44,20 @@ def _on_large(work: str, mode: Callable[[Comet], Sample]) -> Row:
 
 def record(bench: Bench) -> list[Line]:
     return [_large(bench, "record", Comet.record).under_mb(400)]
+
+
+def upload(bench: Bench) -> list[Line]:
+    server_times: list[float] = []
+
+    def once(comet: Comet) -> Sample:
+        sample, server_s = to_stand_in(comet)
+        server_times.append(server_s)
+        return sample
+
+    line = _large(bench, "upload", once)
+    tenth, whole = median(server_times[::2]), median(server_times[1::2])
+    line.note = f"The stand-in server shares the machine. It used {whole:.1f} s of CPU, and {tenth:.1f} s for a tenth."
+    return [line]
 
 
 def saved_runs(bench: Bench) -> list[Line]:
@@ -118,6 +133,7 @@ ROWS: dict[str, Row] = {
     "wide-rescore": _on_large("`--rescore`", Comet.rescore),
     "wide-compare": _on_large("`--compare`", Comet.compare),
     "wide-html": _on_large("`--html`", Comet.html),
+    "wide-upload": upload,
     "wide-runs": saved_runs,
     "wide-fixture": fixture,
     "wide-tasks": tasks,

@@ -1,0 +1,96 @@
+"""Our side of the benchmarks at a tiny size. Nothing is timed: the work must be done, and work not done must fail."""
+
+import json
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from benchmarks import measuring, table, wide_rows
+from benchmarks.bench import Bench
+from benchmarks.ours import Comet
+from benchmarks.processes import Failure
+from benchmarks.saved_runs import add_earlier_runs
+from benchmarks.upload import to_stand_in
+from benchmarks.workloads import Site, Workload
+from tests.rigs.command import COMET
+from tests.rigs.parts import ROOT, bubblewrap, docker_image
+
+
+def build(folder, workload):
+    bubblewrap()
+    return Comet(Path(COMET), Site(workload, folder / "a site").build())
+
+
+def test_every_mode_works_on_the_recorded_log(tmp_path):
+    comet = build(tmp_path, Workload(2, count=2, calls=5))
+    comet.record()
+    assert comet.row("SELECT count(*), count(DISTINCT task) FROM trials WHERE outcome = 'passed'") == (4, 2)
+    assert comet.row("SELECT count(*) FROM tool_calls WHERE status = 'ok' AND output <> ''") == (20,)
+    assert comet.row("SELECT count(*) FROM contents WHERE content LIKE '%tool_use_id%'") == (0,)
+    modes = [comet.help, comet.collect, comet.log_size, comet.count_tools, comet.resume, comet.compare, comet.html]
+    assert all(mode().value > 0 for mode in modes)
+    assert to_stand_in(comet)[0].value > 0
+
+
+def test_copied_runs_read_as_runs_of_their_own(tmp_path):
+    comet = build(tmp_path, Workload(2))
+    add_earlier_runs(comet.run, 2)
+    _, rows = comet.query("SELECT count(DISTINCT run_id) FROM runs WHERE verdict = 'passed'", comet.site.skill)
+    assert rows == [(3,)]
+    with pytest.raises(Failure, match="trials and passes"):
+        comet.count_trials(4)
+
+
+def test_the_docker_workload_passes_its_command_check(tmp_path):
+    docker_image()
+    comet = build(tmp_path, Workload(1, sandbox="docker", command_check=True))
+    assert comet.row("SELECT sandbox, check_id[:8], status FROM runs, checks") == ("docker", "command:", "passed")
+
+
+def test_the_fixture_is_copied_whole_and_stored_once(tmp_path, monkeypatch):
+    bubblewrap()
+    monkeypatch.setitem(wide_rows.WORKLOADS, "fixture", Workload(1, count=2, fixture_files=30))
+    (line,) = wide_rows.fixture(Bench(tmp_path, Path(COMET)))
+    assert {target.text: target.met for target in line.targets}["stored once"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "problem"),
+    [("echo finished", "echo nothing", "exit code 1"), ("exec cat", "sed 2,3d", "tool calls")],
+)
+def test_a_run_that_did_less_has_no_time(tmp_path, old, new, problem):
+    comet = build(tmp_path, Workload(1, calls=5))
+    comet.site.agent.write_text(comet.site.agent.read_text().replace(old, new))
+    with pytest.raises(Failure, match=problem):
+        comet.record()
+
+
+def test_a_failed_row_is_shown_without_figures(tmp_path):
+    bubblewrap()
+    results = tmp_path / "results.json"
+    measurement = measuring.measure(["wide-tasks"], Path("/bin/true"), 1, 0.001, results)
+    assert "| `wide-tasks` | **failed to run** |" in table.markdown(measurement)
+    assert json.loads(results.read_text())["rows"] == {}
+
+
+def test_a_kept_workload_runs_by_the_printed_command(tmp_path):
+    bubblewrap()
+    command = [sys.executable, "-m", "benchmarks", "workload", "trivial", tmp_path, "--scale", "0.01"]
+    printed = subprocess.check_output(command, cwd=ROOT, text=True)
+    report = json.loads(subprocess.check_output([*shlex.split(printed), "--format", "json"]))
+    assert report["metrics"]["passed"] == 2
+
+
+def test_rows_are_chosen_by_group_or_pattern_and_keep_their_order():
+    assert measuring.select(["wide-re[cp]*", "sql"]) == ["sql", "wide-record", "wide-report"]
+    assert measuring.select([]) + measuring.select(["wide"]) == measuring.select(["all"])
+    with pytest.raises(Failure, match='no row "nope"'):
+        measuring.select(["nope"])
+
+
+def test_every_row_is_documented():
+    page = (ROOT / "docs/benchmarks.md").read_text()
+    assert [row for row in measuring.ROWS if f"| `{row}` |" not in page] == []
