@@ -1,10 +1,12 @@
 """One job's container, from its start to the reason for its end."""
 
+import queue
 import select
 import signal
 import socket
 import ssl
 import struct
+import threading
 import time
 from contextlib import suppress
 from datetime import datetime
@@ -17,6 +19,8 @@ from runners.sandboxes.contract import Exit, SandboxError, Stream
 from runners.sandboxes.engine import engine_errors
 
 HEARTBEAT_SECONDS = 15.0
+_READS_AHEAD = 8
+_LONGEST_PAUSE_SECONDS = 0.25
 _HEADER = struct.Struct(">BxxxI")  # the stream (1 stdout, 2 stderr) and the size of the frame
 _NOT_READY = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
 
@@ -54,27 +58,28 @@ class Container:
         self._unsent = memoryview(stdin)
         self._frames = Frames()
         self._heard = time.monotonic()
+        self._received: queue.SimpleQueue[bytes | OSError] = queue.SimpleQueue()
+        self._taken, self._detached = threading.Event(), threading.Event()
+        self._receiver = threading.Thread(target=self._receive, name="docker-output", daemon=True)
+        self._receiver.start()
 
     def start(self) -> None:
         with engine_errors():
             self._client.start(self._id)
 
     def read(self, seconds: float) -> list[tuple[Stream, bytes]] | None:
-        with engine_errors():
-            if not self._poll.poll(seconds * 1000):
-                if time.monotonic() - self._heard > HEARTBEAT_SECONDS:  # a frozen engine looks like a quiet job
+        try:
+            data = self._received.get(timeout=seconds)
+        except queue.Empty:
+            if time.monotonic() - self._heard > HEARTBEAT_SECONDS:  # a frozen engine looks like a quiet job
+                with engine_errors():
                     self._client.ping()
-                    self._heard = time.monotonic()
-                return []
-            if self._unsent:
-                self._feed()
-            try:
-                data = self._socket.recv(2**18)
-            except _NOT_READY:
-                return []
-            except ConnectionResetError:  # how a Unix socket ends when the job left some of its stdin unread
-                return None
+                self._heard = time.monotonic()
+            return []
+        self._taken.set()
         self._heard = time.monotonic()
+        if isinstance(data, OSError):
+            raise SandboxError(f"The Docker engine does not answer: {data}") from data
         return self._frames.feed(data) if data else None
 
     def send(self, signum: signal.Signals) -> None:
@@ -98,8 +103,38 @@ class Container:
         return Exit(code, "out_of_memory" if state["OOMKilled"] or "oom" in actions else "exited")
 
     def detach(self) -> None:
+        self._detached.set()
+        self._taken.set()
+        with suppress(OSError):
+            socket.socket.shutdown(self._socket, socket.SHUT_RDWR)
+        self._receiver.join()
         self._attached._response.close()
         self._socket.close()
+
+    def _receive(self) -> None:
+        """Holds the job back when its reader is slow, but never stops reading altogether.
+
+        Two seconds after a container exits, the engine drops what output it has not yet had room to buffer.
+        """
+        while not self._detached.is_set():
+            self._poll.poll()
+            if self._unsent:
+                self._feed()
+            try:
+                data = self._socket.recv(2**18)
+            except _NOT_READY:
+                continue
+            except ConnectionResetError:  # how a Unix socket ends when the job left some of its stdin unread
+                data = b""
+            except OSError as error:
+                self._received.put(error)
+                return
+            self._taken.clear()
+            self._received.put(data)
+            if not data:
+                return
+            if self._received.qsize() > _READS_AHEAD:
+                self._taken.wait(_LONGEST_PAUSE_SECONDS)
 
     def _feed(self) -> None:
         try:

@@ -4,7 +4,9 @@ import select
 import socket
 import struct
 import threading
+import time
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import docker
@@ -125,6 +127,16 @@ def test_running_out_of_memory_is_told_from_a_timeout():
         assert box.sh("exec python3 -c 'b\"x\" * 10**9'").cause == "out_of_memory"
         survived = box.sh("python3 -c 'b\"x\" * 10**9'; true")
         assert (survived.code, survived.cause) == (0, "exited")
+
+
+def test_output_that_the_engine_still_holds_at_exit_waits_for_a_stalled_reader(box):
+    def received(size):
+        pauses = iter([4])
+        return len(box.sh(f"head -c {size} /dev/zero", on_output=lambda: time.sleep(next(pauses, 0))).stdout)
+
+    sizes = range(1_300_000, 2_600_000, 100_000)  # around what the engine's buffers and ours hold
+    with ThreadPoolExecutor(len(sizes)) as pool:
+        assert list(pool.map(received, sizes)) == list(sizes)
 
 
 def test_processes_are_limited(box, monkeypatch):
