@@ -142,7 +142,8 @@ class Driver:
 
 def _nodes() -> dict[str, str]:
     """The names of the nodes that can take trials, by id."""
-    nodes = [node for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU", 0) >= 1]
+    known = ray.nodes()  # type: ignore[no-untyped-call]
+    nodes = [node for node in known if node["Alive"] and node["Resources"].get("CPU", 0) >= 1]
     return {node["NodeID"]: worker.node_name(node["NodeManagerHostname"], node["NodeID"]) for node in nodes}
 
 

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterable
-from typing import Any
+from typing import TypeAlias
 
 import msgspec
 import ray
@@ -15,8 +15,7 @@ from runners.trees import Tree
 PARCEL_BYTES = 8 * 2**20
 _PIECE_OVERHEAD = 200
 
-Ref = Any
-"""A `ray.ObjectRef`."""
+Ref: TypeAlias = "ray.ObjectRef[bytes]"
 
 
 class _Parcel(msgspec.Struct):

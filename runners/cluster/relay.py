@@ -10,7 +10,7 @@ from recorder.rows import SCHEMA, decode
 from runners.runtime import Runtime
 from runners.trial import Result, Trial, result_of
 
-_MILESTONES = pa.array(map(kind_of, (AttemptStarted, TurnEnded, SubjectFinished, AttemptEnded)), pa.string())
+_MILESTONES = pa.array([kind_of(AttemptStarted), kind_of(TurnEnded), kind_of(SubjectFinished), kind_of(AttemptEnded)])
 
 
 class Relay:

@@ -93,7 +93,8 @@ class _Worker:
         self._unpacked: set[str] = set()
         self._switch = orders["switch"].wait.remote()
         self._switch.future().add_done_callback(lambda _: self.stop.set())
-        briefing = msgspec.msgpack.decode(ray.get(orders["briefing"]), type=Briefing)
+        sent: Ref = orders["briefing"]
+        briefing = msgspec.msgpack.decode(ray.get(sent), type=Briefing)
         access = msgspec.msgpack.decode(orders["access"], type=dict[Role, Access])
         self._plan = plan = briefing.plan
         with ExitStack() as stack:
@@ -163,7 +164,8 @@ def run(orders: Orders, run_id: str, trial: bytes, parcels: list[Ref]) -> Iterat
     yield "began", worker.node
     try:
         work = _thread.submit(worker.work, run_id, msgspec.msgpack.decode(trial, type=Trial), parcels)
-        yield from iter(worker.outbox.messages.get, None)
+        while message := worker.outbox.messages.get():
+            yield message
         work.result()
     except BaseException:
         worker.outbox.abandoned = True
