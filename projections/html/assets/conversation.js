@@ -46,8 +46,9 @@ function conversation({ steps }, query) {
     manyTurns && step.turn !== steps[index - 1]?.turn && el("p.turn", `Turn ${step.turn}`),
     step.author ? message(step) : toolCall(step),
   ]);
-  const cut = steps.some((step) => step.skipped || isCut(step.text) || isCut(step.output));
-  return el("div.steps", nodes, cut && omitted("The marked parts are left out of this page.", query("messages"), query("tools")));
+  const cut = steps.filter((step) => step.skipped || isCut(step.text) || isCut(step.output));
+  const views = new Set(cut.flatMap((step) => (step.skipped ? ["messages", "tools"] : step.author ? "messages" : "tools")));
+  return el("div.steps", nodes, cut.length && omitted("The marked parts are left out of this page.", ...[...views].map(query)));
 }
 
 /** The subject's conversation in the attempt that counts, then the others, folded. */

@@ -1,0 +1,100 @@
+"""Getting around the page, in a real browser."""
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.rigs.logs import BASELINE, SKILL, build_run, quick_run
+
+ODD = "résumé/中 #1?50%"
+
+
+@pytest.fixture(scope="module")
+def log(tmp_path_factory):
+    outcomes = {"notes": "PFP", ODD: "PPE", "tags": "PPP"}
+    return quick_run(tmp_path_factory.mktemp("runs"), outcomes, dict.fromkeys(outcomes, "FPP"))
+
+
+def shown_tasks(page):
+    return page.locator(".task:visible .name")
+
+
+def test_filters_narrow_the_grid_and_survive_a_reload(log, visit):
+    page = visit(log)
+    page.keyboard.press("/")
+    page.keyboard.type("RATE_limit")
+    expect(shown_tasks(page)).to_have_text([ODD])
+    page.fill("#search", "tags")
+    page.click("[data-show=failed]")
+    page.reload()
+    expect(shown_tasks(page)).to_have_text(["tags"])
+    assert page.inner_text("#matches") == "1 of 18 trials"
+    page.click("[data-show=error]")
+    expect(page.locator("#no-match")).to_be_visible()
+
+
+def test_a_trial_has_a_link_and_back_closes_it(log, visit):
+    page = visit(log)
+    page.click("#grid .cell.error")
+    expect(page.locator("#sheet-title")).to_have_text(ODD)
+    other = visit(log, "#" + page.url.split("#")[1])
+    assert "rep 3" in other.inner_text("#sheet-head")
+    assert other.inner_text("#sheet-title") == ODD
+    page.go_back()
+    expect(page.locator("#sheet")).to_be_hidden()
+
+
+@pytest.mark.parametrize("link", ["#trial/none/CONTROL/9", "#%E0%A4%A", "#shared", "#trials?show=a%20b"])
+def test_a_link_to_nothing_opens_the_overview(log, visit, link):
+    page = visit(log, link)
+    assert page.is_visible("h1") and not page.is_visible("#sheet")
+
+
+def test_the_keyboard_reaches_every_trial(log, visit):
+    page = visit(log)
+    page.focus("#grid .name")
+    for key in ("ArrowRight", "ArrowRight", "ArrowDown", "Enter"):
+        page.keyboard.press(key)
+    head = page.locator("#sheet-head")
+    expect(head).to_contain_text("With the Skill · rep 2")
+    expect(head).to_contain_text(ODD)
+    for key, place in [("n", f"{SKILL}/3"), ("j", f"{BASELINE}/1"), ("k", f"{SKILL}/3"), ("p", f"notes/{SKILL}/2")]:
+        page.keyboard.press(key)
+        assert page.url.endswith(place)
+    page.keyboard.press("Escape")
+    expect(page.locator("#sheet")).to_be_hidden()
+    focused = page.locator(":focus")
+    assert focused.get_attribute("href") == f"#trial/notes/{SKILL}/2"
+    expect(focused).to_have_css("outline-style", "solid")
+    assert "#trial/" not in page.url
+
+
+def test_outcomes_differ_by_more_than_colour(tmp_path, visit):
+    cells = visit(quick_run(tmp_path, {"notes": "PFE-"})).locator("#grid .cell")
+    assert len(set(cells.evaluate_all("all => all.map(cell => getComputedStyle(cell, '::before').content)"))) == 4
+    for name in ("Rep 1: passed", "Rep 2: failed", "Rep 3: error", "Rep 4: missing"):
+        assert cells.page.get_by_role("link", name=name, exact=True).count() == 1
+
+
+def test_the_theme_follows_the_system_until_it_is_switched(log, visit):
+    def colour(page):
+        return page.evaluate("getComputedStyle(document.body).backgroundColor")
+
+    light, dark = (visit(log, color_scheme=scheme) for scheme in ("light", "dark"))
+    assert colour(light) != colour(dark)
+    dark.keyboard.press("t")
+    assert colour(light) == colour(dark)
+
+
+def test_nothing_sticks_out_on_a_phone(tmp_path, visit):
+    long = "long" * 60
+    with build_run(tmp_path, skill=long) as run:
+        run.task(long, 30, (SKILL, BASELINE), checks=[long])
+        run.gate("pass@1", min=1, task=long)
+        run.trial(long, failing=[long], tools=[(long, {long: long}, long)], files={long: long})
+        run.trial(long, 1, BASELINE)
+    page = visit(run.log, viewport={"width": 360, "height": 740})
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    page.click(".problem")
+    expect(page.locator("#sheet")).to_be_visible()
+    page.keyboard.press("e")
+    assert page.evaluate("document.getElementById('sheet-body').scrollWidth") <= 360
