@@ -1,9 +1,9 @@
-"""Reads a log one trace at a time. DuckDB sorts the transcripts, on disk when they are large."""
+"""Reads a log one trace at a time. Transcripts are sorted a chunk at a time, so memory does not grow with them."""
 
 from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime
-from itertools import chain, groupby
+from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
 from typing import Any
@@ -19,17 +19,29 @@ from recorder.reading import RunLog
 MAX_RUNS = 25_000
 """LangSmith's limit for one trace."""
 MAX_TRACE_TEXT = 16_000_000
+CHUNK_BYTES = 24 << 20
 _TEXT_AFTER_MAX = 200
 _USAGE = (*TOKENS, "cost_usd", "credits", "duration_s")
 _FIGURES = ", ".join("value" if name == "credits" else f"events.{name}" for name in _USAGE)
-_EVENTS = f"""
-    SELECT number, concat_ws('/', writer, events.inherited, events.grading, role, turn), role, turn, events.inherited,
-        kind, ts, name, status, ref, left(text, {MAX_TEXT}), length(text),
-        if(kind = 'turn.ended', [{_FIGURES}]::DOUBLE[], NULL)
+_TRANSCRIPTS = """
     FROM events JOIN _traces USING (task, treatment, rep, attempt)
     WHERE kind IN ('message.sent', 'tool.called', 'tool.finished', 'turn.ended') AND role IS NOT NULL
-        AND (scored OR ts <= ended_at IS NOT false)
-    ORDER BY number, ts, seq"""
+        AND (scored OR ts <= ended_at IS NOT false)"""
+_EVENTS = f"""
+    SELECT number, ts, seq, concat_ws('/', writer, events.inherited, events.grading, role, turn), role, turn,
+        events.inherited, kind, name, status, ref, left(text, {MAX_TEXT}), length(text),
+        if(kind = 'turn.ended', [{_FIGURES}]::DOUBLE[], NULL)
+    {_TRANSCRIPTS}"""
+# Gradings can come days after the work, so each has its own span of time. The spans let DuckDB skip the other rows.
+_SPANS = f"""
+    WITH parts AS (
+        SELECT number, events.grading IS NULL AS work, min(ts) AS since, max(ts) AS until,
+            sum(coalesce(strlen(text), 0) + 300) AS size
+        {_TRANSCRIPTS} GROUP BY ALL
+    )
+    SELECT chunk, min(number), max(number), work, min(since), max(until)
+    FROM (SELECT *, sum(size) OVER (ORDER BY number) // {{size}} AS chunk FROM parts)
+    GROUP BY chunk, work ORDER BY chunk"""
 
 
 class Call(msgspec.Struct, gc=False):
@@ -77,9 +89,7 @@ def read_traces(connection: DuckDBPyConnection) -> Iterator[Trace]:
     scores = defaultdict(list)
     for number, *score in connection.execute("FROM _trace_scores ORDER BY number, metric").fetchall():
         scores[number].append(tuple(score))
-    connection.execute("SET threads = 2; SET memory_limit = '192MB'")
-    cursor = connection.execute(_EVENTS)
-    groups = groupby(chain.from_iterable(iter(lambda: cursor.fetchmany(256), [])), itemgetter(0))
+    groups = groupby(_events(connection), itemgetter(0))
     number, rows = next(groups, (None, iter(())))
     for attempt in attempts:
         trace = Trace(attempt, scores.pop(attempt["number"], []))
@@ -89,10 +99,24 @@ def read_traces(connection: DuckDBPyConnection) -> Iterator[Trace]:
         yield trace
 
 
+def _events(connection: DuckDBPyConnection) -> Iterator[tuple[Any, ...]]:
+    connection.execute("SET threads = 1")  # each thread would hold pages of text of its own
+    spans = connection.execute(_SPANS.format(size=CHUNK_BYTES)).fetchall()
+    for _, chunk in groupby(spans, itemgetter(0)):
+        parts = [
+            f"{_EVENTS} AND number BETWEEN {first} AND {last} AND (events.grading IS NULL) = {work}"
+            f" AND ts BETWEEN '{since}' AND '{until}'"
+            for _, first, last, work, since, until in chunk
+        ]
+        cursor = connection.execute(f"{' UNION ALL '.join(parts)} ORDER BY number, ts, seq")
+        while rows := cursor.fetchmany(256):
+            yield from rows
+
+
 def _fill(trace: Trace, rows: Iterator[tuple[Any, ...]]) -> None:
     turns: dict[str, Turn] = {}
     room, calls = MAX_TRACE_TEXT, 0
-    for _, key, role, number, inherited, kind, ts, name, status, ref, text, length, usage in rows:
+    for _, ts, _, key, role, number, inherited, kind, name, status, ref, text, length, usage in rows:
         turn = turns.get(key) or turns.setdefault(key, Turn(role, number, inherited, ts, ts))
         turn.last_at = ts
         if kind == "turn.ended":
