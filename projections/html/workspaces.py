@@ -89,6 +89,7 @@ class _Differ:
 
 
 def _contents(connection: DuckDBPyConnection, column: str, digests: Iterable[str | None]) -> dict[str | None, Any]:
-    """A list of literals, unlike a join, narrows the view before it puts contents together."""
-    listed = ", ".join(map(literal, {None, *digests}))
-    return dict(connection.execute(f"SELECT digest, {column} FROM contents WHERE digest IN ({listed})").fetchall())
+    """Of those that are small enough. Plain conditions, unlike a join, narrow the view before it reads contents."""
+    listed = ", ".join(map(literal, {"", *filter(None, digests)}))
+    query = f"SELECT digest, {column} FROM contents WHERE size <= {FILE_BYTES} AND digest IN ({listed})"
+    return dict(connection.execute(query).fetchall())

@@ -34,7 +34,7 @@ function applyFilter(change) {
     row.hidden = shown === before;
   }
   const active = Boolean(words || filter.show);
-  $("grid").classList.toggle("filtered", active);
+  for (const batch of all("#grid .batch")) batch.hidden = [...batch.children].every((row) => row.hidden);
   $("search").value = filter.q;
   $("no-match").hidden = shown > 0;
   $("matches").textContent = active ? `${shown.toLocaleString("en-US")} of ${counted(cells.length, "trial")}` : "";
