@@ -34,7 +34,8 @@ def read_settings(environ: Mapping[str, str]) -> Settings:
 
     if not (key := read("API_KEY")):
         raise Refusal(
-            "--suite langsmith needs LANGSMITH_API_KEY. Set it in the environment or in .env, or use --suite local."
+            "--suite langsmith needs LANGSMITH_API_KEY. "
+            "Set it in the environment or in ~/.comet/eval/.env, or use --suite local."
         )
     if not re.fullmatch(r"[!-~]+", key):
         raise Refusal("LANGSMITH_API_KEY holds a space or a character that no key has. Copy the key again.")

@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 
@@ -40,7 +41,12 @@ def test_the_older_prefix_and_pasted_quotes_work(server):
     assert (server.requests, server.workspaces) == ([("GET", "/datasets", 200)], {TENANT})
 
 
-def test_only_the_given_settings_count(server, monkeypatch):
+@pytest.mark.parametrize(
+    "saved", ["{", json.dumps({"profiles": {"default": {"api_key": "x", "workspace_id": TENANT}}})]
+)
+def test_only_the_given_settings_count(server, monkeypatch, tmp_path, saved):
+    (tmp_path / "config.json").write_text(saved)
+    monkeypatch.setenv("LANGSMITH_CONFIG_FILE", str(tmp_path / "config.json"))
     monkeypatch.setenv("LANGSMITH_API_KEY", "another")
     monkeypatch.setenv("LANGSMITH_WORKSPACE_ID", TENANT)
     preflight(server.environ)
