@@ -57,7 +57,8 @@ function command(line) {
   return el("div.copyable", code, copy);
 }
 
-const omitted = (what, ...lines) => el("div.omitted", el("p", what, " To see it all, run this in the Skill's folder:"), lines.map(command));
+const omitted = (what, ...lines) =>
+  el("div.omitted", el("p", what, " To see it all, run this in the run's folder or the Skill's:"), lines.map(command));
 
 /** One spelling of a link, however a browser or a chat program has encoded it. */
 function canonical(link) {

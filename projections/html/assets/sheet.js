@@ -24,8 +24,8 @@ function check(row) {
     badge(row.status),
     el("code", text(row.check_id)),
     row.judged && tag("judged"),
-    said(row.message),
     facts.length && pairs(facts.map(([name, value]) => [name, said(value)])),
+    row.message && el(row.found ? "div.said.aside" : "div.said", text(row.message)),
   );
 }
 
