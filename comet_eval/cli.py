@@ -11,8 +11,8 @@ EXAMPLES = (
     ("comet eval ./my-skill --collect", "check the tasks; free"),
     ("comet eval ./my-skill", "run each task once"),
     ("comet eval --count 5 --treatment '*' --html", "does the Skill help?"),
-    ("comet eval --rescore", "grade again after fixing a check"),
-    ("comet eval --report --compare previous", "what did the last edit change?"),
+    ("comet eval --rescore", "grade again by fixed checks"),
+    ("comet eval --report --compare previous", "what did my edit change?"),
     ('comet eval --sql "FROM trials"', "ask the log"),
 )
 EXIT_CODES = (

@@ -6,9 +6,9 @@ from typing import Any
 
 import msgspec
 
-from comet_eval.messages import inert, plural
 from comet_eval.planning import Planned, outlines, shape_of
 from projections.catalogue import suite_metrics, task_metrics
+from projections.wording import counted, inert
 from recorder.events import TaskPlanned
 from recorder.refusal import Refusal
 from runners.tasks.suite import Problem
@@ -60,7 +60,7 @@ def print_text(planned: Planned) -> None:
     for task in suite.tasks:
         shown, metrics = found[task.name], task_metrics(found[task.name], shape_of(settings))
         count = f"{len(metrics.names)} metrics" if metrics else "report metrics unknown"
-        lines.append(f"- {task.name}: {task.origin}, {plural(len(shown.checks), 'check')}, {count}")
+        lines.append(f"- {task.name}: {task.origin}, {counted(len(shown.checks), 'check')}, {count}")
         lines += [f"    {check.id}{' (judged)' * check.judged}" for check in shown.checks]
         lines.append(
             "    hashes: " + ", ".join(f"{k} {v[7:19]}" for k, v in msgspec.structs.asdict(task.hashes).items())
@@ -76,7 +76,7 @@ def print_text(planned: Planned) -> None:
             *textwrap.wrap(f"Metrics: {names}. `--format json` lists each task's.", 80, subsequent_indent="  "),
         ]
     if not (suite.errors or suite.needs_generation):
-        lines += ["", f"A run would start {plural(_trials(found), 'trial')}."]
+        lines += ["", f"A run would start {counted(_trials(found), 'trial')}."]
     sys.stdout.write(inert("\n".join(lines)) + "\n")
 
 

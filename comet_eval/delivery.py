@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from comet_eval.messages import say, shown, silence_stdout
+from comet_eval.messages import say, shown, silence
 from comet_eval.options import Options
 from comet_eval.places import Places
 from recorder.reading import RunLog
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 INCOMPLETE = 3
 
 
-class Outputs(msgspec.Struct, frozen=True):
+class Outputs(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     markdown: bool = True
     html: bool = False
 
@@ -64,10 +64,10 @@ class Delivery:
             comparison = compare(log, self._other)
         written = self._write(log, report, comparison)
         try:
-            print_report(report, self._options.format, sys.stdout, comparison=comparison)
+            print_report(report, self._options.format, sys.stdout, comparison, self._place())
             sys.stdout.flush()
         except BrokenPipeError:
-            silence_stdout()  # whoever stopped reading still gets the verdict's exit code
+            silence(sys.stdout)  # whoever stopped reading still gets the verdict's exit code
         if written:
             say(f"Reports in {shown(log.folder)}:\n  {', '.join(path.name for path in written)}")
         # Publishing comes last, since it removes the local copy of a log that is kept in a store.
@@ -112,11 +112,14 @@ class Delivery:
         return True
 
     def _command(self, mode: str, log: RunLog, *more: str) -> str:
-        if not self._options.log_root:
-            return shlex.join(["comet", "eval", shown(log.folder), mode, *more])
-        project = ["--project", str(self._options.project)] if self._options.project else []
-        where = [str(self._options.path), *project, "--log-root", self._places.runs.place, "--run", log.folder.name]
-        return shlex.join(["comet", "eval", *where, mode, *more])
+        return shlex.join(["comet", "eval", *self._place(), mode, "--run", log.run_id, *more])
+
+    def _place(self) -> list[str]:
+        """The arguments with which a suggested command finds the same runs."""
+        options = self._options
+        place = [str(options.path)] * (options.path != Path())
+        place += ["--project", str(options.project)] if options.project else []
+        return place + (["--log-root", self._places.runs.place] if options.log_root else [])
 
 
 def _read_outputs(path: Path) -> Outputs:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
 from comet_eval.delivery import INCOMPLETE, Delivery
-from comet_eval.messages import say, silence_stdout
+from comet_eval.messages import say, silence
 from comet_eval.options import Options
 from comet_eval.places import Places, every_log, find_places
 from comet_eval.signals import Interrupted, Interruption
@@ -38,7 +38,7 @@ def dispatch(options: Options) -> int:
         say(str(refusal))
         code = REFUSED
     except BrokenPipeError:
-        silence_stdout()
+        silence(sys.stdout)
         code = 141
     except OSError as error:
         say(f"{error.filename or 'comet eval'}: {error.strerror or error}.")

@@ -28,7 +28,7 @@ class Places(msgspec.Struct, frozen=True, kw_only=True):
     """Set when the target is itself a run folder."""
 
     def find(self, wanted: str | None) -> str:
-        if self.run_id and wanted:
+        if self.run_id and wanted and not self.runs.open(self.run_id).run_id.startswith(wanted):
             raise Refusal("The target is already one run. Drop --run, or name the Skill.")
         return self.run_id or self.runs.find(wanted, self.skill)
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from comet_eval.options import Options
 from comet_eval.places import Places
-from projections.catalogue import Shape
+from projections.catalogue import Shape, describe
 from projections.gates import is_suite_metric, objection
 from recorder.events import GatePlanned, PlannedCheck, TaskPlanned
 from recorder.hashes import PREFIX
@@ -83,6 +83,9 @@ def plan(options: Options, places: Places, environ: Mapping[str, str]) -> Planne
     except Refusal as refusal:
         suite.errors.append(Problem(message=str(refusal), field="--max-cost"))
     suite.errors += [*_agent_objections(suite, settings), *_gates(suite, settings)[1]]
+    selected = outlines(suite, settings) if suite.partial else {}
+    for gate in (gate for gate in suite.gates if selected and _is_deselected(gate, suite, selected)):
+        suite.warnings.append(Problem(message=f"The gate on {gate.metric} is not judged: it covers no selected task."))
     chosen = environ.get("BENCH_EVAL_AGENT", settings.subject.agent)
     if chosen != settings.subject.agent and not (options.agent or suite.subject.agent):
         message = f"BENCH_EVAL_AGENT does not select the agent. Use --agent {chosen}, or execution.agent."
@@ -123,7 +126,8 @@ def _gates(suite: Suite, settings: Settings) -> tuple[list[tuple[str | None, Gat
     rated = [name for name, task in tasks.items() if task.should_trigger is None]
     pairs: list[tuple[str | None, Gate]] = [(task.name, gate) for task in suite.tasks for gate in task.gates]
     for gate in suite.gates:
-        pairs += [(None, gate)] if is_suite_metric(gate.metric) else [(name, gate) for name in rated]
+        if not _is_deselected(gate, suite, tasks):
+            pairs += [(None, gate)] if is_suite_metric(gate.metric) else [(name, gate) for name in rated or tasks]
     planned, everything = [], list(tasks.values())
     objections: dict[tuple[Gate, str], list[str | None]] = {}
     for name, gate in pairs if tasks else ():
@@ -140,11 +144,20 @@ def _gates(suite: Suite, settings: Settings) -> tuple[list[tuple[str | None, Gat
     return planned, errors
 
 
+def _is_deselected(gate: Gate, suite: Suite, tasks: dict[str, TaskPlanned]) -> bool:
+    """Whether `--task` left out every task of the kind that the gate is about."""
+    kinds: dict[str, set[bool | None]] = {"trigger_recall": {True}, "trigger_precision": {True, False}}
+    absent = all(task.should_trigger not in kinds.get(gate.metric, {None}) for task in tasks.values())
+    return suite.partial and absent and describe(gate.metric) is not None
+
+
 def _agent_objections(suite: Suite, settings: Settings) -> list[Problem]:
     agent, skills = adapter(settings.subject.agent), suite.skill.skills if suite.skill else ()
     reasons = {skill.folder: agent.objection(skill) for skill in skills if not suite.errors}
     problems = [Problem(message=f"{why}.", file=f"{folder}/SKILL.md") for folder, why in reasons.items() if why]
     for task in suite.tasks:
         if reason := agent.prompt_objection("".join(task.prompt), skills):
-            problems.append(Problem(message=f"prompt: {reason}.", file=suite.task_source, task=task.name, field="prompt"))
+            problems.append(
+                Problem(message=f"prompt: {reason}.", file=suite.task_source, task=task.name, field="prompt")
+            )
     return problems

@@ -8,7 +8,8 @@ from collections import Counter
 from types import TracebackType
 from typing import TYPE_CHECKING
 
-from comet_eval.messages import inert, plural, say
+from comet_eval.messages import say
+from projections.wording import counted, inert
 from recorder.events import BASELINE_TREATMENT
 from runners.trial import Key, Result, Trial
 
@@ -46,7 +47,7 @@ class Progress:
 
     def planned(self, run_id: str, trials: int) -> None:
         self._total, self._began, self.under_way = trials, time.monotonic(), True
-        say(f"Run {run_id}: {plural(trials, 'trial')} to do.")
+        say(f"Run {run_id}: {counted(trials, 'trial')} to do.")
         if sys.stderr.isatty() and os.environ.get("TERM") != "dumb":
             from rich.console import Console
             from rich.live import Live

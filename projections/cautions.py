@@ -100,6 +100,11 @@ _TASK_WARNINGS: tuple[tuple[str, str, Callable[[Task], bool]], ...] = (
         lambda task: _is_rated(task) and bool(task.metrics.get("passed") and task.metrics.get("failed")),
     ),
     (
+        "rubric_skipped",
+        "The rubric was skipped, as the Judge is off. `--rescore --judge-model NAME` scores the saved work.",
+        lambda task: any(one.status == "skipped" for trial in task.trials for one in trial.judgements),
+    ),
+    (
         "judged",
         "Judged: a model decided these verdicts, not a deterministic check.",
         lambda task: task.judged,

@@ -10,7 +10,7 @@ from typing import TextIO
 from rich.cells import cell_len, chop_cells, set_cell_size
 
 from projections.blocks import TONES, Block, Command, Heading, Item, Paragraph, Table, Title, Tone
-from projections.wording import one_line, visible
+from projections.wording import inert, one_line, visible
 
 _CODES = {"good": "32", "bad": "31", "caution": "33", "quiet": "2", "strong": "1"}
 _MARKS = {"good": "✓", "bad": "✗", "caution": "!"}
@@ -26,7 +26,8 @@ class Console:
         self.colour = out.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
 
     def print(self, blocks: Iterable[Block]) -> None:
-        self.out.write("".join(f"{line.rstrip()}\n" for block in blocks for line in self._lines(block)))
+        text = "".join(f"{line.rstrip()}\n" for block in blocks for line in self._lines(block))
+        self.out.write(text if self.colour else inert(text))
 
     def _lines(self, block: Block) -> Iterator[str]:
         match block:

@@ -12,7 +12,7 @@ from rich.cells import cell_len
 
 from projections.database import connect, view_names
 from projections.formats import Format, printable_json, write_csv
-from projections.wording import NOT_AVAILABLE, counted, visible
+from projections.wording import NOT_AVAILABLE, counted, inert, visible
 from recorder.reading import RunLog
 from recorder.refusal import Refusal
 
@@ -88,7 +88,7 @@ def _write_text(names: list[str], batches: Batches, out: TextIO) -> None:
         for text, width, numeric in zip(map(_shown, row), widths, right, strict=True):
             padding = " " * (width - (len(text) if text.isascii() else cell_len(text)))
             cells.append(padding + text if numeric else text + padding)
-        return "  ".join(cells).rstrip() + "\n"
+        return inert("  ".join(cells).rstrip()) + "\n"
 
     out.write(line(names) + line(["-" * width for width in widths]))
     total = 0

@@ -13,7 +13,7 @@ from projections.wording import counted, percent, quantity, some, span
 from recorder.events import BASELINE_TREATMENT, SKILL_TREATMENT
 
 _WORST_FIRST = {"failed": 0, "incomplete": 1, "passed": 2}
-_SHOWN_CHECKS = 3
+_SHOWN_CHECKS = 5
 
 
 def summarize(report: Report, limit: int, place: Sequence[str] = ()) -> list[Block]:
@@ -155,7 +155,9 @@ def _why(task: str, trial: Trial) -> tuple[str, ...]:
         if not any(other.startswith(f"{failure.check_id}/") for other in ids if other.startswith("validator:"))
     ]
     more = [f"and {counted(len(lines) - _SHOWN_CHECKS, 'more check')}"] if len(lines) > _SHOWN_CHECKS else []
-    return (*lines[:_SHOWN_CHECKS], *more) or (trial.reason or "",)
+    # A reason that is no check's message is a limit that the subject met, which explains the checks too.
+    by_check = any((trial.reason or "").startswith(failure.message) for failure in trial.failures)
+    return (*[trial.reason or ""] * (not by_check), *lines[:_SHOWN_CHECKS], *more)
 
 
 def _errors(report: Report, limit: int) -> Iterator[Block]:

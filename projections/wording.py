@@ -1,9 +1,13 @@
 """How numbers and findings are put into words, the same in every report."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-from projections.schema import Amount, Change, Difference, Gate
+if TYPE_CHECKING:
+    from projections.schema import Amount, Change, Difference, Gate
 
 NOT_AVAILABLE = "N/A"
 LABELS = {
@@ -17,11 +21,17 @@ LABELS = {
 }
 # Controls, which a terminal would obey, marks that reorder text, and what XML cannot hold.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_CI_COMMAND = re.compile(r"^[^\S\n]*:(?=:)|#(?=#(?:vso)?\[)", re.MULTILINE)
 
 
 def visible(text: str) -> str:
     """Text with nothing left in it that a terminal would act on. Tabs and line feeds stay."""
     return _UNSAFE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def inert(text: str) -> str:
+    """Whole lines that neither a terminal nor a CI runner, which obeys `::error::` and `##[group]`, acts on."""
+    return _CI_COMMAND.sub(r"\g<0> ", visible(text))
 
 
 def one_line(text: str, limit: int = 400) -> str:

@@ -38,7 +38,7 @@ class RunLog(msgspec.Struct, frozen=True, kw_only=True):
         return self.digest is not None
 
     def batches(self, kinds: Collection[str]) -> Iterator[Any]:
-        """The rows of these kinds as Arrow record batches, in the order of writing, a segment at a time."""
+        """The rows of these kinds as Arrow record batches, a row group at a time and each kind in order."""
         import pyarrow as pa
         import pyarrow.compute as pc
         import pyarrow.parquet as pq
@@ -47,10 +47,12 @@ class RunLog(msgspec.Struct, frozen=True, kw_only=True):
         for source in (*self.paths, *self.arrow):
             if isinstance(source, str):
                 with pq.ParquetFile(source) as file:
-                    if not pc.any(pc.is_in(file.read(["kind"])["kind"], wanted)).as_py():
-                        continue
-                    source = file.read()
-            yield from source.filter(pc.is_in(source["kind"], wanted)).to_batches()
+                    for group in range(file.num_row_groups):
+                        mask = pc.is_in(file.read_row_group(group, ["kind"])["kind"], wanted)
+                        if pc.any(mask).as_py():
+                            yield from file.read_row_group(group).filter(mask).to_batches()
+            else:
+                yield from source.filter(pc.is_in(source["kind"], wanted)).to_batches()
 
     def events(self, *types: type[Event]) -> Iterator[tuple[Scope, Event]]:
         from recorder.rows import decode

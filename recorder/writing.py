@@ -15,6 +15,7 @@ from pathlib import Path
 
 import msgspec
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from recorder.hashes import hash_bytes
@@ -26,16 +27,27 @@ from recorder.rows import SCHEMA
 from recorder.stream import LogFailed, Stream
 
 ROLL_BYTES = 16 * 2**20
+_BULK_KINDS = pa.array(["line.printed", "tool.called", "tool.finished", "content.stored"])
 _LONG_COLUMNS = ("text", "content")
+
+
+def _row_groups(table: pa.Table) -> list[pa.Table]:
+    """The transcript and file contents, then the few rows that reports read, which so decompress nothing else.
+
+    Each group keeps the order of writing, and in this order no row is read before a transcript row that preceded it.
+    """
+    said_by_agent = pc.and_kleene(pc.equal(table["kind"], "message.sent"), pc.not_equal(table["name"], "user"))
+    is_bulk = pc.or_(pc.is_in(table["kind"], _BULK_KINDS), said_by_agent)
+    return [group for mask in (is_bulk, pc.invert(is_bulk)) if len(group := table.filter(mask))]
 
 
 def roll(journal: Path) -> None:
     """Turn a journal's whole batches into a segment."""
     table, _ = read_journal(journal)
     buffer = pa.BufferOutputStream()
-    pq.write_table(
-        table,
+    with pq.ParquetWriter(
         buffer,
+        SCHEMA,
         compression="zstd",
         compression_level=3,
         data_page_size=4 * 2**20,
@@ -44,7 +56,9 @@ def roll(journal: Path) -> None:
         write_statistics=["run_id", "kind", "task"],
         write_page_checksum=True,
         store_schema=False,
-    )
+    ) as writer:
+        for group in _row_groups(table):
+            writer.write_table(group)
     content = memoryview(buffer.getvalue())
     write_once(journal.with_name(hashed_name(journal.stem, hash_bytes(content), ".parquet")), content)
     journal.unlink()

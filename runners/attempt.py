@@ -80,6 +80,7 @@ class _Attempt:
     def _work(self) -> SavedWork:
         runtime, task, skills = self._runtime, self._task, self._plan.skill.skills
         start = self._snapshots.trees[self._start]
+        runtime.equipment.sandbox.adopt(self._workspace)
         stamped = stamp(self._workspace, start)
         folder = adapter(self._plan.settings.subject.agent).skills_folder
         installed = {f"{folder}/{skill.name}": skill for skill in skills if self._trial.treatment == SKILL_TREATMENT}

@@ -2,7 +2,7 @@
 
 import re
 import threading
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, cast
@@ -80,10 +80,16 @@ class Equipment:
 
 @contextmanager
 def equip(
-    settings: Settings, access: dict[Role, Access], sandbox: str, hidden: Iterable[Path] = ()
+    settings: Settings,
+    access: dict[Role, Access],
+    sandbox: str,
+    hidden: Iterable[Path] = (),
+    notify: Callable[[str], None] | None = None,
 ) -> Iterator[Equipment]:
     with scratch_folder() as scratch:
-        options = Options(scratch=scratch, hidden=tuple(hidden), network=settings.network, memory_mb=settings.memory_mb)
+        options = Options(
+            scratch=scratch, hidden=tuple(hidden), network=settings.network, memory_mb=settings.memory_mb, notify=notify
+        )
         opened = open_sandbox(cast(Any, sandbox), options)
         try:
             yield Equipment(settings, access, opened, scratch)

@@ -41,7 +41,9 @@ class Launch(msgspec.Struct, frozen=True, kw_only=True):
     @contextmanager
     def equip(self, settings: Settings, roles: list[Role], sandbox: str = "auto") -> Iterator[Equipment]:
         access = sign_in(settings, roles, self.environ)
-        with equip(settings, access, sandbox if self.sandbox == "auto" else self.sandbox, self.hidden) as equipment:
+        with equip(
+            settings, access, sandbox if self.sandbox == "auto" else self.sandbox, self.hidden, self.observer.note
+        ) as equipment:
             yield equipment
 
     def executor_for(self, plan: Plan, trials: list[Trial], equipment: Equipment) -> AbstractContextManager[Execute]:

@@ -82,7 +82,9 @@ def _plan(
         skill=_with_packages(old.skill, suite.skill),
         tasks=tasks,
         manifest_hash=suite.manifest_hash,
-        gates=gates(replace(suite, tasks=tasks), settings) if tasks else [],
+        gates=gates(replace(suite, tasks=tasks, partial=suite.partial or tasks != suite.tasks), settings)
+        if tasks
+        else [],
         sandbox=old.sandbox,
         versions={task.name: old.versions[task.name] for task in tasks},
         starts={task.name: old.starts[task.name] for task in tasks if task.name not in unfit},

@@ -1,9 +1,11 @@
 """The bubblewrap sandbox: the host's own programs in new namespaces, for a few milliseconds a job."""
 
+import errno
 import os
 import select
 import shutil
 import signal
+import stat
 import subprocess
 import sys
 import tempfile
@@ -17,7 +19,6 @@ import msgspec
 from recorder.refusal import Refusal
 from runners.sandboxes import launch, probes, programs, system
 from runners.sandboxes.contract import Cli, Exit, Job, OnOutput, Options, Program, SandboxError, Stream
-from runners.sandboxes.scratch import system_tool
 
 UNPRIVILEGED_ID = 65123
 """Whom root's jobs run as. Distributions give this id to no account, so no other process shares it."""
@@ -77,6 +78,10 @@ class Bubblewrap:
     def host_url(self, url: str) -> str:
         return url
 
+    def adopt(self, folder: Path) -> None:
+        if self._drops_root:
+            _give(str(folder))
+
     def run(self, job: Job, on_output: OnOutput, stop: threading.Event | None = None) -> Exit:
         stdin = launch.stdin(job, self._python.path)
         writable = launch.writable_mounts(job)
@@ -120,10 +125,8 @@ class Bubblewrap:
     def _hand_over(self, job: Job, writable: dict[str, str | None]) -> None:
         """Give the job's user its folders, and what the run prepared for it to read."""
         prepared = [source for source, _ in job.mounts if Path(source).is_relative_to(self._options.scratch)]
-        owner = f"{UNPRIVILEGED_ID}:{UNPRIVILEGED_ID}"
-        done = system_tool("chown", "-hR", owner, *filter(None, writable.values()), *prepared)
-        if done.returncode:
-            raise SandboxError(f"The sandbox did not start: {done.stderr.decode(errors='replace').strip()[:600]}")
+        for folder in (*filter(None, writable.values()), *prepared):
+            _give(folder)
 
     def _carrier(self) -> programs.Carrier:
         return programs.Carrier(self._options.scratch, self._options.hidden, self._system.provides)
@@ -140,6 +143,20 @@ class Bubblewrap:
             (links / name).symlink_to(python.command)
         target = f"{programs.ROOT}/python"
         return msgspec.structs.replace(python, mounts=(*python.mounts, (str(links), target)), path=(target,))
+
+
+def _give(root: str) -> None:
+    """Only what the job's user does not own yet is touched, and no link is followed."""
+    pending = [root]
+    while pending:
+        try:
+            if (status := os.lstat(path := pending.pop())).st_uid != UNPRIVILEGED_ID:
+                os.lchown(path, UNPRIVILEGED_ID, UNPRIVILEGED_ID)
+            if stat.S_ISDIR(status.st_mode):
+                pending += (f"{path}/{name}" for name in os.listdir(path))
+        except OSError as error:
+            if error.errno != errno.ENAMETOOLONG:  # only a job makes such paths, and so it owns them
+                raise
 
 
 def _find_bwrap() -> str:

@@ -94,11 +94,15 @@ class Sandbox(Protocol):
     def host_url(self, url: str) -> str:
         """The URL by which a job with `reaches_loopback` gets to `url` as the host sees it."""
 
+    def adopt(self, folder: Path) -> None:
+        """Do now to a folder's files whatever `run` would, so that their change times then stay as they are."""
+
     def run(self, job: Job, on_output: OnOutput, stop: threading.Event | None = None) -> Exit:
         """Run a job to its end; no process of it is left, even when `on_output` raises.
 
         `on_output` is called in the caller's thread, and the job waits while it runs. A timeout or `stop` sends
-        SIGTERM and, after a short grace, SIGKILL. Only `stop.is_set()` is used. Raises SandboxError.
+        SIGINT to a CLI, then SIGTERM and SIGKILL, each after a short grace.
+        Only `stop.is_set()` is used. Raises SandboxError.
         """
 
     def close(self) -> None:

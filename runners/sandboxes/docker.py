@@ -113,6 +113,9 @@ class Docker:
             )
         return url
 
+    def adopt(self, folder: Path) -> None:
+        """A container runs as the folder's owner."""
+
     def run(self, job: Job, on_output: OnOutput, stop: threading.Event | None = None) -> Exit:
         image = job.image or (job.program and job.program.image) or self.image(None)
         with self._networks.lease(self._network_kind(job), image) as network:

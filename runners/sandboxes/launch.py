@@ -41,7 +41,7 @@ class Running(Protocol):
         """Feed stdin and wait this long at most for output. None once the output has ended."""
 
     def send(self, signum: signal.Signals) -> None:
-        """SIGTERM goes to the job's process group, and SIGKILL to everything in the sandbox."""
+        """SIGKILL goes to everything in the sandbox, and other signals to the job's process group."""
 
 
 def command(job: Job) -> list[str]:
@@ -107,6 +107,8 @@ def supervise(running: Running, job: Job, on_output: OnOutput, stop: threading.E
     preamble: bytes | None = b""
     deadline = time.monotonic() + START_SECONDS
     steps = [(signal.SIGTERM, GRACE_SECONDS), (signal.SIGKILL, KILL_SECONDS)]
+    if job.program:  # after SIGINT, and not after SIGTERM, Claude Code still reports what the turn has cost
+        steps.insert(0, (signal.SIGINT, GRACE_SECONDS))
     while (chunks := running.read(max(0, min(_TICK_SECONDS, deadline - time.monotonic())))) is not None:
         for stream, data in chunks:
             if preamble is not None and stream == "stderr":

@@ -71,6 +71,7 @@ class _Compilation:
 
         suite.task_source = (task_source or GENERATED_SOURCE) if self._wants_own_tasks() else "bundled tasks"
         self._assemble(suite, selected)
+        suite.partial = bool(self.request.tasks or self.request.quick)
         suite.errors = self.findings.problems(errors=True)
         suite.warnings = self.findings.problems(errors=False)
         suite.needs_generation = needs_generation and not suite.errors

@@ -61,7 +61,7 @@ def _load(root: Path, name: str | None, shelf: Shelf, whole: bool, folder: str =
     if not is_folder_name(name):
         file.error(f"gives the Skill no usable name. {FOLDER_NAME_RULE} Set its name, or pass --skill-name.")
     elif declared and declared != root.name:
-        file.warn(f"is named {quote(declared)} in a folder named {quote(root.name)}. The two should match.")
+        file.warn(f"names the Skill {quote(declared)} in a folder named {quote(root.name)}. The two should match.")
     place = Source(shelf.findings, shelf.findings.show(root), "the Skill").top()
     withheld = _withheld(root, file, shelf) - {real(path)}
     tree = _snapshot(

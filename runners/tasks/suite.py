@@ -65,6 +65,8 @@ class Suite(msgspec.Struct, kw_only=True):
     """The selected tasks that compiled."""
     refused: dict[str, TaskPlanned] = {}
     """Tasks that have errors, outlined as far as they could be read, so that their metric names can be listed."""
+    partial: bool = False
+    """The flags selected only some of the tasks."""
     needs_generation: bool = False
     """Nothing supplies a task, so the agent has to draft some."""
     gates: list[Gate] = []

@@ -63,7 +63,7 @@ def test_a_workspace_too_large_to_keep_gets_its_verdict_but_no_second_one(projec
 
 
 def test_an_agents_text_cannot_drive_a_terminal_or_a_ci_runner(project):
-    shout = "python3 -c 'print(chr(27) + \"[2J\"); print(\"::error::forged\")'"
+    shout = 'python3 -c \'print(chr(27) + "[2J"); print("::error::forged")\''
     project.manifest(task("crashes", f"{shout} >&2; exit 1"), task(expect={"commands": [{"run": f"{shout}; false"}]}))
     done = project.run().expect(3)
     assert "forged" in done.out and "\x1b" not in done.out + done.err

@@ -107,12 +107,12 @@ def test_a_judge_at_another_url_never_gets_the_subjects_credential(project, scri
     project.env["ANTHROPIC_API_KEY"] = "subject-key-123"
     project.manifest(task())
     with ScriptedModel([judge_reply()]) as other:
-        flags = "--judge-base-url", other.url, "--judge-model", "claude-opus-4-1"
+        flags = "--judge-base-url", other.url, "--judge-model", "the-judges-model"
         assert "BENCH_JUDGE_API_KEY" in project.run(*flags).expect(2).err
         project.env["BENCH_JUDGE_API_KEY"] = "judge-key-456"
         project.run(*flags).expect(0)
     (asked,) = (request for request in other.requests if request["body"])
-    assert (asked["headers"]["x-api-key"], asked["body"]["model"]) == ("judge-key-456", "claude-opus-4-1")
+    assert (asked["headers"]["x-api-key"], asked["body"]["model"]) == ("judge-key-456", "the-judges-model")
 
 
 @pytest.mark.parametrize("agent", ["claude-code", "codex"])

@@ -71,7 +71,7 @@ class Project:
 
     def __init__(self, folder):
         self.folder = folder
-        self.root = folder / "my skill"
+        self.root = folder / "my skills/greeter"
         self.write("SKILL.md", SKILL_TEXT)
         for name in ("home", "bin", "tmp"):
             (folder / name).mkdir()

@@ -1,0 +1,89 @@
+"""Grading saved work again."""
+
+import shutil
+
+from tests.rigs.command import JUDGE, judge_reply, task
+
+WORK = [{"step": 0, "tools": [{"shell": "echo MADE-IT > done.txt"}]}, {"step": 1, "text": "Done."}]
+
+
+def files_of(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_unchanged_rules_give_the_same_verdicts_with_no_model_request(project, scripted):
+    model = scripted([judge_reply(1), *WORK])
+    tasks = task("good", rubric=["Neat"]), task("bad", expect={"files": ["other"]}, rubric=["Neat"])
+    project.manifest(*tasks, judge={}, evaluation={"baselineTreatments": ["CONTROL"]})
+    first = project.run("--format", "json").expect(1).json
+    (parent,), asked = project.runs(), len(model.requests)
+    untouched = files_of(parent)
+    del project.env["ANTHROPIC_API_KEY"]
+
+    second = project.comet("--rescore", "--format", "json").expect(1).json
+    assert (len(model.requests), files_of(parent)) == (asked, untouched)
+    assert (second["parent_run_id"], second["spend"]) == (first["run_id"], {})
+    assert project.sql("SELECT count(*), count(DISTINCT run_id) FROM usage") == [(8, 1)]
+    assert project.sql("SELECT count(*) FROM trials WHERE NOT inherited") == [(4,)]
+
+    shutil.rmtree(parent)
+    third = project.comet("--rescore", "--format", "json").expect(1).json
+    assert (third["parent_run_id"], len(model.requests)) == (second["run_id"], asked)
+    for part in ("metrics", "baselines", "tasks"):
+        for report in (first, second, third):
+            for trial in (trial for each in report["tasks"].values() for trial in each["trials"]):
+                trial.pop("raw_lines", None)
+        assert first[part] == second[part] == third[part]
+
+
+def test_a_fixed_check_is_graded_on_the_workspace_as_it_was_left(project):
+    for name in ("keep.txt", "gone.txt", "folder/gone.txt"):
+        project.write(f"comet/start/{name}", name)
+    prompt = "rm -r gone.txt folder; mkdir empty; echo hi > run.sh; chmod 750 run.sh; ln -s run.sh link"
+    project.manifest(task(prompt=prompt, workspace="start", expect={"commands": [{"run": "rm -r *; false"}]}))
+    project.run().expect(1)
+    listing = "empty d 755 ,keep.txt f 644 ,link l 777 run.sh,run.sh f 750 ,"
+    check = f"""test "$(find . -mindepth 1 -printf '%P %y %m %l\\n' | sort | tr '\\n' ,)" = '{listing}'"""
+    fixed = task(prompt=prompt, workspace="start", expect={"commands": [{"run": check}], "unchanged": ["keep.txt"]})
+    project.manifest(fixed)
+    project.comet("--rescore").expect(0)
+    assert project.sql("SELECT count(DISTINCT rules_hash), count(DISTINCT task_hash) FROM events") == [(2, 1)]
+    project.manifest(fixed, evaluation={"qualityGates": {"output_tokens": {"max": 5}}})
+    project.comet("--rescore").expect(1)
+
+
+def test_a_judge_can_be_added_afterwards_and_is_asked_again_only_for_a_new_rubric(project, scripted):
+    model = scripted([judge_reply(1), *WORK])
+    project.manifest(task(rubric=["Neat"]))
+    project.run().expect(0)
+    asked = len(model.requests)
+    report = project.comet("--rescore", "--judge-model", "claude-sonnet-4-6", "--format", "json").expect(0).json
+    (body,) = (str(request["body"]) for request in model.requests[asked:] if request["body"])
+    assert JUDGE in body and "echo MADE-IT" in body
+    assert (report["tasks"]["t"]["metrics"]["judge.neat"], list(report["spend"])) == (0.75, ["all", "judge"])
+    assert project.comet("--rescore", "--format", "json").expect(0).json["spend"] == {}
+    project.manifest(task(rubric=["Tidy"]))
+    assert project.comet("--rescore", "--format", "json").expect(0).json["tasks"]["t"]["metrics"]["judge.tidy"] == 0.75
+
+
+def test_a_task_that_was_given_something_else_is_named_and_not_rescored(project):
+    project.write("comet/start/a.txt", "old")
+    project.manifest(task("same"), task("reworded"), task("refurnished", workspace="start"), task("dropped"))
+    project.run().expect(0)
+    project.write("comet/start/a.txt", "new")
+    project.manifest(
+        task("same"), task("reworded", "echo > done.txt"), task("refurnished", workspace="start"), task("new")
+    )
+    done = project.comet("--rescore", "--format", "json").expect(3)
+    assert 'task "reworded": Not re-scored: its prompt changed' in done.err
+    assert 'task "refurnished": Not re-scored: its starting workspace changed' in done.err
+    assert "saved run: new" in done.err and "today's tasks: dropped" in done.err
+    assert [done.json["metrics"][name] for name in ("trials", "passed", "pass@1")] == [3, 1, None]
+    assert project.comet("--resume", "--format", "json").expect(0).json["spend"]["all"]["turns"] == 2
+
+
+def test_a_trial_that_ended_in_an_error_stays_one(project):
+    project.manifest(task("fine"), task("crashes", "touch done.txt; exit 1"))
+    project.run().expect(3)
+    assert project.comet("--rescore", "--format", "json").expect(3).json["metrics"]["errors"] == 1
+    assert "nothing to re-score" in project.comet("--rescore", "--task", "crashes").expect(2).err

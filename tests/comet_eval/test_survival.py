@@ -1,0 +1,197 @@
+"""Nothing that was paid for is lost: kills, signals, full disks, outages and spending limits."""
+
+import os
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from benchmarks.soak import soak
+from recorder.events import AttemptEnded, AttemptStarted, SubjectFinished
+from recorder.reading import open_run
+from tests.rigs.command import COMET, SANDBOXES, task, wait_for
+
+WORK = [{"step": 0, "tools": [{"shell": "touch done.txt"}]}, {"step": 1, "text": "Done."}]
+
+
+def count(project, event):
+    return sum(len(list(open_run(run).events(event))) for run in project.runs() if (run / "log").exists())
+
+
+def processes(marker):
+    found = []
+    for path in Path("/proc").glob("[0-9]*/cmdline"):
+        try:
+            found += [path] * (marker.encode() in path.read_bytes())
+        except OSError:
+            continue
+    return found
+
+
+def containers(project):
+    import docker
+
+    with_ours = docker.from_env().api.containers(all=True)
+    return [each for each in with_ours if str(project.folder) in str(each["Mounts"])]
+
+
+@pytest.mark.parametrize(
+    ("number", "sandbox"),
+    [(signal.SIGINT, "bubblewrap"), (signal.SIGTERM, "docker"), *((signal.SIGKILL, name) for name in SANDBOXES)],
+)
+def test_a_stopped_run_reports_at_once_leaves_nothing_behind_and_resumes(project, number, sandbox):
+    project.use_sandbox(sandbox)
+    marker = f"4.{os.getpid()}{number}"
+    project.manifest(task("quick"), task("slow", f"setsid sleep 9{marker} & sleep {marker}; touch done.txt"))
+    process = project.start("--count", 2)
+    wait_for(lambda: count(project, AttemptEnded) == 2 and processes(f"sleep\x009{marker}"))
+    process.send_signal(number)
+    assert project.finish(process).code == (-9 if number == signal.SIGKILL else 128 + number)
+
+    assert "--resume" in project.comet("--report").expect(3).out
+    assert project.sql("SELECT verdict FROM runs") == [("incomplete",)]
+    wait_for(lambda: not processes(marker) and not list((project.folder / "tmp").iterdir()))
+    assert sandbox != "docker" or containers(project) == []
+
+    sealed = {path: path.read_bytes() for path in project.runs()[0].glob("log/*.parquet")}
+    (project.root / "comet/eval.yaml").unlink()
+    project.write("SKILL.md", "changed since")
+    project.comet("--resume").expect(0)
+    attempts = "SELECT task, attempt, outcome, count(*) FROM attempts GROUP BY ALL ORDER BY ALL"
+    assert project.sql(attempts) == [("quick", 1, "passed", 2), ("slow", 1, None, 2), ("slow", 2, "passed", 2)]
+    assert project.report()["spend"]["all"]["amounts"]["cost_usd"] == {"total": None, "known": 0.04, "unknown_turns": 2}
+    assert {path: path.read_bytes() for path in sealed} == sealed
+    assert "already has a verdict" in project.comet("--resume").expect(0).err
+
+
+def test_a_live_run_can_be_read_but_not_resumed(project):
+    project.manifest(task("quick"), task("slow", "sleep 600"))
+    process = project.start()
+    wait_for(lambda: count(project, AttemptEnded))
+    assert project.comet("--report", "--format", "json").expect(3).json["metrics"]["passed"] == 1
+    assert project.sql("SELECT task, outcome FROM trials ORDER BY task") == [("quick", "passed"), ("slow", None)]
+    assert "Another process holds" in project.comet("--resume").expect(2).err
+    process.terminate()
+    project.finish(process).expect(143)
+
+
+def test_when_the_subject_had_finished_only_the_grading_is_redone(project):
+    check = {"run": "test ! -e touched && touch touched && sleep 2 && test -x done.txt"}
+    project.manifest(task(prompt="touch done.txt; chmod +x done.txt", expect={"commands": [check]}))
+    process = project.start()
+    wait_for(lambda: count(project, SubjectFinished))
+    process.kill()
+    project.finish(process)
+    (project.folder / "bin/claude").unlink()
+    del project.env["ANTHROPIC_API_KEY"]
+    project.comet("--resume").expect(0)
+    assert project.sql("SELECT attempt, outcome, (SELECT count(*) FROM usage) FROM attempts") == [(1, "passed", 1)]
+
+
+def test_a_resume_refuses_to_mix_versions_models_or_sandboxes(project):
+    project.manifest(task(prompt="exit 1"))
+    project.run("--model", "one").expect(3)
+    before = sorted(project.runs()[0].glob("log/*"))
+    assert "(one)" in project.comet("--resume", "--model", "two").expect(2).err
+    assert "(bubblewrap)" in project.comet("--resume", "--sandbox", "docker").expect(2).err
+    stand_in = project.folder / "bin/claude"
+    stand_in.write_text(stand_in.read_text().replace("2.1.358", "2.2.0"))
+    assert "version 2.1.358, and the one here is 2.2.0" in project.comet("--resume").expect(2).err
+    assert sorted(project.runs()[0].glob("log/*")) == before
+
+
+def test_a_rate_limit_is_retried_and_every_attempt_keeps_its_cost(project, scripted):
+    limited = {"step": 1, "status": 429, "repeat": False}
+    scripted([limited, limited, *WORK])
+    project.env["CLAUDE_CODE_MAX_RETRIES"] = "0"
+    project.manifest(task())
+    report = project.run("--format", "json").expect(0).json
+    expected = [("error", "rate_limit", 100), ("error", "rate_limit", 100), ("passed", None, 200)]
+    assert project.sql("SELECT outcome, cause, input_tokens FROM attempts ORDER BY attempt") == expected
+    assert (report["metrics"]["input_tokens"], report["spend"]["all"]["amounts"]["input_tokens"]["total"]) == (200, 400)
+
+
+def test_a_sandbox_that_fails_to_start_for_a_check_costs_no_second_attempt(project):
+    flaky = project.folder / "bin/bwrap"
+    flaky.write_text(
+        f"""#!/bin/sh
+        for word; do
+            case $word in */workspace) [ -e "$word/done.txt" ] && mkdir '{project.folder}/once' && exit 1; esac
+        done
+        PATH='{project.env["PATH"].partition(":")[2]}' exec bwrap "$@"
+        """
+    )
+    flaky.chmod(0o755)
+    project.manifest(task(expect={"commands": [{"run": "test -e done.txt"}]}))
+    assert "retry" in project.run().expect(0).err
+    assert project.sql("SELECT attempt, grading, outcome FROM attempts") == [(1, 2, "passed")]
+
+
+def test_a_dead_docker_engine_gives_errors_and_no_failures(project, tmp_path_factory):
+    project.use_sandbox("docker")
+    link = tmp_path_factory.mktemp("e") / "s"
+    link.symlink_to(project.env["DOCKER_HOST"].removeprefix("unix://"))
+    project.env["DOCKER_HOST"] = f"unix://{link}"
+    project.manifest(task("quick"), task("slow", "sleep 3; touch done.txt"), task("late"))
+    process = project.start("--jobs", 1)
+    wait_for(lambda: count(project, AttemptStarted) == 2)
+    link.rename(link.with_name("away"))
+    project.finish(process).expect(3)
+    outcomes = dict(project.sql("SELECT task, coalesce(cause, outcome) FROM trials"))
+    assert (outcomes["quick"], outcomes["late"]) == ("passed", "sandbox")
+    link.with_name("away").rename(link)
+    project.comet("--resume").expect(0)
+
+
+def test_the_spending_limit_stops_new_trials_and_holds_across_resumes(project):
+    def passed(code, *flags):
+        return project.comet("--jobs", 1, "--format", "json", *flags).expect(code).json["metrics"]["passed"]
+
+    project.manifest(task())
+    assert passed(3, "--count", 6, "--max-cost", 0.025) == 3
+    assert "--max-cost" in project.comet("--report").expect(3).out
+    assert passed(3, "--resume") == 3
+    assert passed(0, "--resume", "--max-cost", 1) == 6
+    assert "codex reports no cost" in project.comet("--agent", "codex", "--max-cost", 1).expect(2).err
+
+
+def on_small_disk(project, folder, size, script):
+    """Run a shell script, in which `comet` is the command, with a tmpfs of this size mounted on the folder."""
+    folder.mkdir(parents=True, exist_ok=True)
+    unshare = ["unshare", "--mount", *["--map-root-user"] * (os.geteuid() != 0)]
+    prelude = f'disk=$1; mount -t tmpfs -o size={size} tmpfs "$disk" || exit; comet() {{ "{COMET}" eval "$@"; }}\n'
+    command = [*unshare, "bash", "-c", prelude + script, "bash", folder]
+    done = subprocess.run(command, cwd=project.root, env=project.env, capture_output=True, text=True, timeout=200)
+    assert "Traceback" not in done.stderr, done.stderr
+    return done
+
+
+def test_a_full_disk_loses_no_finished_trial(project):
+    project.manifest(task(prompt="head -c 150000 /dev/urandom | base64 -w 5000; touch done.txt"))
+    done = on_small_disk(
+        project,
+        project.root / ".comet",
+        "1m",
+        """comet --count 12 --jobs 1 >&2; echo $?
+        comet --report >&2; echo $?
+        comet --sql "SELECT count(*) FROM trials WHERE outcome = 'passed'" --format csv | tail -1
+        mount -o remount,size=50m "$disk"; comet --resume >&2; echo $?
+        comet --sql "SELECT count(*) FROM attempts WHERE outcome IS NOT NULL" --format csv | tail -1""",
+    )
+    run, report, kept, resumed, ended = map(int, done.stdout.split())
+    assert (run, report, resumed, ended) == (3, 3, 0, 12), done.stderr
+    assert "No space left" in done.stderr
+    assert 0 < done.stderr.split("No space left")[0].count("] passed") <= kept < 12
+
+
+def test_a_full_scratch_disk_is_not_a_failure_of_the_skill(project):
+    project.manifest(task(prompt="head -c 20M /dev/zero > big && touch done.txt"))
+    done = on_small_disk(project, project.folder / "tmp", "10m", "comet --count 5 --jobs 1")
+    assert done.returncode == 3
+    assert project.sql("SELECT outcome, cause FROM attempts") == [("error", "disk_full")]
+
+
+def test_random_kills_lose_and_repeat_no_finished_trial(project):
+    tally = soak(project.root, project.env, kills=8, seed=1)
+    assert tally.kills == 8 and tally.verdicts_at_kills > 0
