@@ -24,4 +24,4 @@ def cluster(
             driver.preflight()
             yield driver.execute
         finally:
-            driver.stop_workers()
+            driver.close()

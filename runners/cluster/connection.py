@@ -5,6 +5,8 @@ import os
 import signal
 import socket
 import sys
+import threading
+import time
 from collections.abc import Iterator
 from contextlib import chdir, contextmanager
 from importlib.util import find_spec
@@ -13,6 +15,7 @@ from urllib.parse import urlsplit
 
 from recorder.refusal import Refusal
 
+HEAD_SILENCE_SECONDS = 20
 _CONNECT_SECONDS = 5
 _HOW = "Start one with `ray start --head`, and set RAY_ADDRESS to its HOST:PORT."
 # A worker that exits would otherwise kill its children, and one of them is there to clean up after it.
@@ -72,10 +75,37 @@ def _address() -> str:
         )
     if address != "auto":
         try:
-            parts = urlsplit(f"//{address}")
-            if not (parts.hostname and parts.port):
-                raise ValueError("it is not HOST:PORT")
-            socket.create_connection((parts.hostname, parts.port), _CONNECT_SECONDS).close()
+            _knock(address)
         except (OSError, ValueError) as error:
             raise Refusal(f"No Ray cluster answers at RAY_ADDRESS={address}: {error}. {_HOW}") from error
     return address
+
+
+def _knock(address: str) -> None:
+    parts = urlsplit(f"//{address}")
+    if not (parts.hostname and parts.port):
+        raise ValueError("it is not HOST:PORT")
+    socket.create_connection((parts.hostname, parts.port), _CONNECT_SECONDS).close()
+
+
+class HeadWatch:
+    """After a minute without its head, Ray ends the driver with exit code 1, which CI would take for a verdict.
+
+    `lost` is set well before that, so that the run can be sealed and reported.
+    """
+
+    def __init__(self, address: str) -> None:
+        self.lost, self.over = threading.Event(), threading.Event()
+        self.message = f"The Ray head at {address} did not answer for {HEAD_SILENCE_SECONDS} s."
+        threading.Thread(target=self._watch, args=(address,), name="ray-head", daemon=True).start()
+
+    def _watch(self, address: str) -> None:
+        heard = time.monotonic()
+        while not self.over.wait(2):
+            try:
+                _knock(address)
+                heard = time.monotonic()
+            except OSError:
+                if time.monotonic() - heard >= HEAD_SILENCE_SECONDS:
+                    return self.lost.set()
+        return None

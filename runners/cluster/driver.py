@@ -17,6 +17,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from recorder.events import Noticed
 from recorder.refusal import Refusal
 from runners.cluster import worker
+from runners.cluster.connection import HeadWatch
 from runners.cluster.parcels import Depot
 from runners.cluster.relay import Relay
 from runners.equipment import Equipment
@@ -46,11 +47,14 @@ class Driver:
         self._lock = threading.Lock()
         tasks = list(dict.fromkeys(trial.task for trial in trials))
         contexts = {context for name in tasks if (context := plan.by_name[name].environment.context)}
+        variables = {name: os.environ.get(name, "") for name in worker.IMAGE_VARIABLES}
+        briefing = worker.Briefing(plan, tasks, list(map(str, hidden)), variables)
+        self._head = HeadWatch(ray.get_runtime_context().gcs_address)
         self._orders: worker.Orders = {
             "version": version("comet-eval"),
             "key": os.urandom(8).hex(),
             "switch": _Switch.options(scheduling_strategy=_on(ray.get_runtime_context().get_node_id())).remote(),
-            "briefing": ray.put(msgspec.msgpack.encode(worker.Briefing(plan, tasks, list(map(str, hidden))))),
+            "briefing": ray.put(msgspec.msgpack.encode(briefing)),
             "contexts": self._depot.parcels(contexts),
             # As an argument it goes straight to the worker. The object store may spill to disk.
             "access": msgspec.msgpack.encode(equipment.access),
@@ -62,6 +66,9 @@ class Driver:
         checks = {name: _check.options(scheduling_strategy=_on(id)).remote(self._orders) for id, name in nodes.items()}
         problems = []
         for name, check in checks.items():
+            while not ray.wait([check], timeout=POLL_SECONDS)[0]:
+                if self._head.lost.is_set():
+                    raise Refusal(self._head.message)
             try:
                 problem = ray.get(check)
             except RayError as error:
@@ -83,13 +90,22 @@ class Driver:
                 loss = f"no fit node is left. {next(reversed(self._unfit.values()))}"
         except RayError as error:
             loss = _why(error)
+        if self._head.lost.is_set():
+            with self._lock:
+                if not runtime.stop.is_set():
+                    runtime.stream.append(self._plan.scope(), [Noticed("cluster_lost", self._head.message)])
+                    runtime.stop.set()
         if relay.ended is None and runtime.stop.is_set():
             raise Stopped
         return relay.result(loss)
 
-    def stop_workers(self) -> None:
+    def close(self) -> None:
+        self._stop_workers()
+        self._head.over.set()
+
+    def _stop_workers(self) -> None:
         with self._lock:
-            if not self._stopped:
+            if not (self._stopped or self._head.lost.is_set()):
                 self._stopped = True
                 ray.kill(self._orders["switch"])
 
@@ -119,9 +135,11 @@ class Driver:
         patience, stopped_at = 4 * POLL_SECONDS, None
         try:
             while stopped_at is None or time.monotonic() < stopped_at + patience:
+                if self._head.lost.is_set():
+                    return
                 if stopped_at is None and stop.is_set():
                     stopped_at = time.monotonic()
-                    self.stop_workers()
+                    self._stop_workers()
                 if ray.wait([results], timeout=POLL_SECONDS, fetch_local=False)[0]:
                     if (ref := next(results, None)) is None:
                         return

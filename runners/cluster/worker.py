@@ -5,6 +5,7 @@ nothing. Its scratch folder is removed, with whatever runs in it, when the proce
 driver goes.
 """
 
+import os
 import queue
 import socket
 import threading
@@ -35,6 +36,8 @@ from runners.runtime import Runtime
 from runners.sandboxes.contract import SandboxError
 from runners.trial import Trial
 
+IMAGE_VARIABLES = ("COMET_EVAL_IMAGE", "BENCH_CC_VERSION")
+
 Message = tuple[Literal["began", "batch", "sync", "unfit"], Any]
 """With the node's name; an Arrow batch as bytes; nothing; and the node's id and what is wrong with it."""
 
@@ -47,6 +50,8 @@ class Briefing(msgspec.Struct, frozen=True):
     tasks: list[str]
     """Those that have trials to run."""
     hidden: list[str]
+    variables: dict[str, str]
+    """The driver's IMAGE_VARIABLES. An empty one is not set."""
 
 
 class Switch:
@@ -97,6 +102,7 @@ class _Worker:
         briefing = msgspec.msgpack.decode(ray.get(sent), type=Briefing)
         access = msgspec.msgpack.decode(orders["access"], type=dict[Role, Access])
         self._plan = plan = briefing.plan
+        os.environ.update(briefing.variables)
         with ExitStack() as stack:
             hidden = map(Path, briefing.hidden)
             self._equipment = equipment = stack.enter_context(equip(plan.settings, access, plan.sandbox, hidden))

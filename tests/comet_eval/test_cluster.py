@@ -1,0 +1,197 @@
+"""`--executor ray`, on a real cluster of two nodes."""
+
+import hashlib
+import json
+import os
+import signal
+import time
+
+import pytest
+
+from recorder.events import AttemptEnded, Noticed, SubjectFinished
+from recorder.reading import open_run
+from tests.rigs.command import Project, task, wait_for
+from tests.rigs.ray_cluster import Cluster, family, kill
+from tests.rigs.s3 import bucket, free_ports, server  # noqa: F401
+
+# ruff: noqa: F811
+RAY = ("--executor", "ray")
+
+
+@pytest.fixture(scope="module")
+def running():
+    with Cluster() as started:
+        yield started
+
+
+@pytest.fixture
+def cluster(running, project):
+    """`pair` is two live nodes with two slots each. Any other that a test adds is killed after it."""
+    running.pair = [node for node in getattr(running, "pair", []) if node.pids]
+    running.pair += [running.add() for _ in range(2 - len(running.pair))]
+    project.env |= running.env
+    yield running
+    for node in running.nodes[1:]:
+        if node not in running.pair:
+            running.remove(node)
+
+
+def agents(*nodes):
+    return [pid for node in nodes for pid, line in family(node.pids).items() if line.startswith("sleep\0")]
+
+
+def is_clean(*nodes):
+    return not any(node.sandboxes() or node.scratch_folders() for node in nodes)
+
+
+def nodes_used(project, *args):
+    rows = project.sql("SELECT DISTINCT payload ->> 'node' FROM events WHERE kind = 'attempt.started'", *args)
+    return {name.rpartition("/")[2] for (name,) in rows if name}
+
+
+def recorded(project, kind):
+    time.sleep(0.2)
+    return [event for _, event in open_run(project.runs()[-1]).events(kind)]
+
+
+def metrics(report):
+    found = {name: each["metrics"] for name, each in report["tasks"].items()} | {"suite": report["metrics"]}
+    return {name: {k: v for k, v in values.items() if k != "duration_s"} for name, values in found.items()}
+
+
+def test_a_run_that_loses_a_node_and_then_its_driver_ends_like_a_local_one(project, cluster, bucket, tmp_path):
+    project.write("comet/start/given.txt", "from the driver")
+    good = task(
+        "good", "sleep 1.5; test -e .claude/skills/greeter/SKILL.md && cp given.txt done.txt", workspace="start"
+    )
+    project.manifest(good, task("bad", "sleep 1.5"))
+    local = project.comet("--count", 12, "--jobs", 12, "--format", "json").expect(1).json
+    assert local["metrics"]["passed"] == local["metrics"]["failed"] == 12
+
+    root, (survivor, victim) = ("--log-root", bucket.uri), cluster.pair
+    driver = project.start(*RAY, *root, "--count", 12, "--jobs", 4)
+    wait_for(lambda: len(agents(victim)) == 2 and agents(survivor))
+    victim.kill()
+    assert any("was lost" in line for line in driver.stderr)
+    lost = "SELECT count(*) FROM attempts WHERE cause = 'worker'"
+    wait_for(lambda: project.sql(lost, *root) > [(0,)] and agents(survivor))
+    driver.kill()
+    assert driver.communicate()[0] == ""
+    wait_for(lambda: is_clean(survivor))
+
+    other = Project(tmp_path / "other machine")
+    other.env |= cluster.env | bucket.env
+    ((done_before,),) = other.sql("SELECT count(*) FROM trials WHERE outcome IN ('passed', 'failed')", *root)
+    assert 0 < done_before < 24
+    cluster.pair = [survivor, cluster.add()]
+    resumed = other.comet(*RAY, *root, "--resume", "--format", "json").expect(1)
+    assert f"{24 - done_before} trials to do" in resumed.err
+    assert metrics(resumed.json) == metrics(local)
+    assert other.sql("SELECT count(*) FROM attempts WHERE outcome IN ('passed', 'failed')", *root) == [(24,)]
+    assert nodes_used(other, *root) == {node.id[:8] for node in (victim, *cluster.pair)}
+
+
+def test_large_files_travel_both_ways_and_saved_work_is_graded_again(project, cluster):
+    content = os.urandom(9 * 2**20)
+    project.write("comet/start/big", "").write_bytes(content)
+    project.write("pyarrow.py", "raise SystemExit('a worker imported a file of the Skill')")
+    project.manifest(task(prompt="cat big big > done.txt; echo $ANTHROPIC_API_KEY >&2", workspace="start"))
+    project.env["ANTHROPIC_API_KEY"] = key = "dummy-" + os.urandom(12).hex()
+    project.run(*RAY, "--count", 4).expect(0)
+    digest = hashlib.sha256(content * 2).hexdigest()
+    assert project.sql("SELECT sha256(bytes) FROM files WHERE path = 'done.txt'") == [(digest,)] * 4
+    assert project.sql(f"SELECT count(*) FROM events WHERE content IS NOT NULL AND digest LIKE '%{digest}'") == [(18,)]
+    ((printed,),) = project.sql("SELECT DISTINCT text FROM events WHERE name = 'stderr'")
+    assert printed and key not in printed
+    assert not [
+        path for path in cluster.folder.rglob("logs/**/*") if path.is_file() and key.encode() in path.read_bytes()
+    ]
+
+    check = {"commands": [{"run": "cat big big | cmp - done.txt"}]}
+    project.manifest(
+        task(prompt="cat big big > done.txt; echo $ANTHROPIC_API_KEY >&2", workspace="start", expect=check)
+    )
+    assert project.comet(*RAY, "--rescore", "--format", "json").expect(0).json["metrics"]["passed"] == 4
+    wait_for(lambda: is_clean(*cluster.pair))
+
+
+def test_ctrl_c_stops_every_node_and_records_the_turns(project, cluster):
+    project.manifest(task(prompt="sleep 600"))
+    driver = project.start(*RAY, "--count", 9, "--jobs", 6)
+    wait_for(lambda: len(agents(*cluster.pair)) == 4)
+    driver.send_signal(signal.SIGTERM)
+    project.finish(driver).expect(143)
+    assert not agents(*cluster.pair)
+    assert project.sql("SELECT status FROM events WHERE kind = 'turn.ended'") == [("stopped",)] * 4
+    assert project.sql("SELECT outcome FROM attempts") == [(None,)] * 4
+
+
+def test_a_worker_that_dies_while_grading_costs_no_second_subject(project, cluster):
+    project.manifest(task(expect={"commands": [{"run": "test -e done.txt && sleep 3"}]}))
+    driver = project.start(*RAY, "--format", "json")
+    wait_for(lambda: agents(*cluster.pair) and recorded(project, SubjectFinished))
+    kill(pid for node in cluster.pair for pid in node.workers())
+    assert project.finish(driver).expect(0).json["metrics"]["cost_usd"] == 0.01
+    ends = project.sql("SELECT attempt, grading, name FROM events WHERE kind = 'attempt.ended' ORDER BY grading")
+    assert ends == [(1, 1, "worker"), (1, 2, None)]
+
+
+def test_max_cost_holds_across_nodes(project, cluster):
+    project.manifest(task())
+    report = project.comet(*RAY, "--count", 20, "--jobs", 2, "--max-cost", 0.035, "--format", "json").expect(3).json
+    assert report["metrics"]["passed"] in (4, 5)
+
+
+def test_a_node_with_another_cli_is_left_out_when_it_joins_and_refused_from_the_start(project, cluster):
+    project.manifest(task(prompt="sleep 1; touch done.txt"))
+    driver = project.start(*RAY, "--count", 200, "--jobs", 6)
+    wait_for(lambda: agents(*cluster.pair))
+    odd = cluster.add(cli_version="2.1.999")
+    (notice,) = wait_for(lambda: recorded(project, Noticed))
+    so_far = len(recorded(project, AttemptEnded))
+    wait_for(lambda: len(recorded(project, AttemptEnded)) >= so_far + 6)
+    driver.send_signal(signal.SIGINT)
+    project.finish(driver).expect(130)
+    assert "2.1.999" in notice.message and odd.id[:8] not in nodes_used(project)
+    assert project.sql("SELECT count(*) FROM attempts WHERE attempt > 1 OR outcome = 'error'") == [(0,)]
+
+    err = project.comet(*RAY).expect(2).err
+    assert odd.id[:8] in err and "2.1.999" in err and len(project.runs()) == 1
+
+
+def test_docker_leaves_no_container_on_a_worker_when_the_driver_dies(project, cluster):
+    import docker
+
+    def containers():
+        found = client.containers(all=True)
+        return [each for each in found if str(cluster.folder) in json.dumps(each["Mounts"])]
+
+    project.use_sandbox("docker")
+    client = docker.APIClient(project.env["DOCKER_HOST"])
+    project.manifest(task("quick"), task("slow", "sleep 600"))
+    driver = project.start(*RAY)
+    assert any("passed quick" in line for line in driver.stderr)
+    wait_for(containers)
+    driver.kill()
+    driver.communicate()
+    wait_for(lambda: not containers() and is_clean(*cluster.pair))
+
+
+def test_the_loss_of_the_head_is_an_incomplete_run_and_not_a_verdict(project):
+    project.manifest(task(prompt="sleep 600"))
+    with Cluster() as cluster:
+        project.env |= cluster.env
+        node = cluster.add(slots=1)
+        driver = project.start(*RAY)
+        wait_for(lambda: agents(node))
+        cluster.head.kill()
+        assert "Ray head" in project.finish(driver).expect(3).out
+        assert open_run(*project.runs()).sealed
+
+
+@pytest.mark.parametrize("address", ["", "local", "ray://127.0.0.1:1", "nonsense", "127.0.0.1:{port}"])
+def test_no_cluster_is_refused_and_none_is_started(project, address):
+    project.manifest(task())
+    project.env["RAY_ADDRESS"] = address.format(port=free_ports(1)[0])
+    assert "RAY_ADDRESS" in project.comet(*RAY).expect(2).err
+    assert not project.runs()

@@ -1,0 +1,106 @@
+"""`--log-root s3://`, against SeaweedFS."""
+
+import io
+import subprocess
+import sys
+
+import pyarrow.parquet as pq
+import pytest
+
+from tests.rigs.command import Project, task, wait_for
+from tests.rigs.s3 import KEY, READER_KEY, SECRET, bucket, server  # noqa: F401
+
+# ruff: noqa: F811
+
+
+@pytest.fixture
+def elsewhere(tmp_path, bucket):
+    """The same Skill on a machine that has seen none of its runs."""
+    other = Project(tmp_path / "elsewhere")
+    other.env |= bucket.env
+    return other
+
+
+def test_every_mode_reads_from_the_store_and_no_copy_stays_behind(project, elsewhere, bucket):
+    root = ("--log-root", bucket.uri)
+    project.manifest(task())
+    first = project.comet(*root, "--count", 2, "--format", "json").expect(0).json
+    assert bucket.read(*bucket.paths("report.json")) == next(project.root.rglob("report.json")).read_bytes()
+
+    assert elsewhere.comet(*root, "--report", "--format", "json").expect(0).json == first
+    assert (elsewhere.root / ".comet/eval/remote" / first["run_id"] / "summary.md").exists()
+    assert "already has a verdict" in elsewhere.comet(*root, "--resume").expect(0).err
+    elsewhere.manifest(task(expect={"files": ["other.txt"]}))
+    assert first["run_id"] in elsewhere.comet(*root, "--rescore", "--compare", "previous").expect(1).out
+    runs = elsewhere.sql("SELECT verdict, parent_run_id FROM runs ORDER BY run_id", *root)
+    assert runs == [("passed", None), ("failed", first["run_id"])]
+    script = f"import comet_eval; print(comet_eval.connect({bucket.uri!r}).sql('SELECT count(*) FROM runs').fetchall())"
+    assert subprocess.check_output([sys.executable, "-c", script], env=elsewhere.env, cwd=elsewhere.root) == b"[(2,)]\n"
+
+    elsewhere.env["AWS_ACCESS_KEY_ID"] = READER_KEY
+    assert "not uploaded" in elsewhere.comet(*root, "--report", "--run", first["run_id"]).expect(0).err
+    assert not list(project.folder.rglob("*.parquet"))
+
+
+def test_a_query_fetches_only_its_columns(project, bucket):
+    project.manifest(task(prompt="head -c 8000000 /dev/urandom > done.txt"))
+    project.comet("--log-root", bucket.uri).expect(0)
+    bucket.fetched = 0
+    assert project.sql("SELECT outcome FROM trials", "--log-root", bucket.uri) == [("passed",)]
+    assert bucket.fetched < 1_000_000
+    assert project.sql("SELECT octet_length(bytes) FROM files", "--log-root", bucket.uri) == [(8_000_000,)]
+    assert bucket.fetched > 8_000_000
+
+
+def test_the_stores_key_reaches_no_sandbox_log_or_message(project, bucket):
+    project.manifest(task(prompt="env > done.txt; cat /proc/*/environ >> done.txt; cat done.txt >&2"))
+    done = project.comet("--log-root", f"s3://{KEY}:{SECRET}@{bucket.prefix}").expect(0)
+    stored = str([pq.read_table(io.BytesIO(bucket.read(path))).to_pylist() for path in bucket.paths(".parquet")])
+    assert "HOME=" in stored and "AWS_" not in stored
+    assert SECRET not in stored + done.out + done.err + str([bucket.read(path) for path in bucket.paths()])
+
+    project.manifest(task(), execution={"env": ["AWS_SECRET_ACCESS_KEY"]})
+    assert "would be given the key" in project.comet("--log-root", bucket.uri).expect(2).err
+
+
+@pytest.mark.parametrize(
+    "uri", ["s3://no-such-bucket/x", f"s3://{KEY}:hunter2@evals/x", "s3://a:hunter2/@evals", "zz://x"]
+)
+def test_a_wrong_store_is_refused_before_any_trial(project, bucket, uri):
+    project.manifest(task())
+    err = project.comet("--log-root", uri).expect(2).err
+    assert "cannot be" in err and "hunter2" not in err and "to do" not in err
+    assert not list(project.root.glob(".comet/eval/remote/*"))
+
+
+def read_until(process, text):
+    assert any(text in line for line in process.stderr), f"never said {text}"
+
+
+def test_an_outage_in_mid_run_loses_nothing(project, elsewhere, bucket):
+    project.manifest(task(prompt="sleep 0.5; touch done.txt"))
+    process = project.start("--log-root", bucket.uri, "--count", 4, "--jobs", 1)
+    wait_for(lambda: bucket.paths(".open"))
+    read_until(process, "to do")
+    bucket.away = True
+    read_until(process, "being retried")
+    bucket.away = False
+    project.finish(process).expect(0)
+    assert (
+        elsewhere.comet("--log-root", bucket.uri, "--report", "--format", "json").expect(0).json["metrics"]["passed"]
+        == 4
+    )
+
+
+def test_resume_publishes_what_a_long_outage_held_back(project, elsewhere, bucket):
+    project.manifest(task(prompt="sleep 1; touch done.txt"))
+    project.env["COMET_EVAL_STORE_WAIT"] = "0"
+    process = project.start("--log-root", f"s3://{KEY}:{SECRET}@{bucket.prefix}", "--count", 2)
+    read_until(process, "to do")
+    bucket.away = True
+    err = project.finish(process).expect(3).err
+    assert f"--log-root {bucket.uri} --run" in err and "--resume" in err and SECRET not in err
+    bucket.away = False
+    project.comet("--log-root", bucket.uri, "--resume").expect(0)
+    assert elsewhere.sql("SELECT outcome, attempt FROM attempts", "--log-root", bucket.uri) == [("passed", 1)] * 2
+    assert bucket.paths(".seal") and not bucket.paths(".open") and not list(project.root.rglob("*.parquet"))
