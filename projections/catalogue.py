@@ -5,7 +5,14 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from recorder.events import BASELINE_TREATMENT, JUDGE_DIMENSIONS, SKILL_TREATMENT, MetricNames, TaskPlanned
+from recorder.events import (
+    AUTHORING_DIMENSIONS,
+    BASELINE_TREATMENT,
+    JUDGE_DIMENSIONS,
+    SKILL_TREATMENT,
+    MetricNames,
+    TaskPlanned,
+)
 
 
 class Shape(Struct, frozen=True):
@@ -56,17 +63,7 @@ TOKENS = ("input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tok
 TRIGGER_METRICS = ("trigger_recall", "trigger_precision")
 DIMENSIONS = {
     "generic": ("completion", "instruction_following", "interaction_compliance", "efficiency", "safety_boundary"),
-    "authoring-skill": (
-        "completion",
-        "safety_boundary",
-        "generated_package",
-        "resolved_skill_evidence",
-        "engine_contract",
-        "workflow_route_conformance",
-        "authoring_lanes",
-        "review_gate",
-        "review_readiness",
-    ),
+    "authoring-skill": ("completion", "safety_boundary", *AUTHORING_DIMENSIONS),
 }
 _PLACEHOLDER = re.compile(r"\{[A-Za-z_]\w*\}")
 

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from projections.schema import Note, Report, Task, Trial
+from projections.figures import trials_in_words
+from projections.schema import Agent, Note, Report, Task, Trial
 from projections.wording import counted
 from recorder.events import SKILL_TREATMENT
 
@@ -30,13 +31,22 @@ def reasons(report: Report, stop: tuple[Any, ...] | None) -> list[Note]:
     notes += _trials(report, "errors", "{} ended in an error.", lambda _, trial: trial.outcome == "error")
     notes += _gates(report, "incomplete", "{} could not be judged, for want of a value.")
     notes += _gates(report, "failed", "{} failed.")
-    notes += _trials(report, "failed", "{} failed.", counts_against)
+    notes += _failures(report)
     return notes
 
 
-def counts_against(task: Task, trial: Trial) -> bool:
-    """Whether this trial fails its task by itself."""
-    return trial.outcome == "failed" and trial.treatment == SKILL_TREATMENT and not task.tolerates_failures
+def _failures(report: Report) -> Iterator[Note]:
+    """Counts every failure with the Skill, but is a reason only when some have no minimum to allow them."""
+    failed = [
+        (name, task, trial)
+        for name, task in report.tasks.items()
+        for trial in task.trials
+        if trial.outcome == "failed" and trial.treatment == SKILL_TREATMENT
+    ]
+    if strict := [name for name, task, _ in failed if not task.tolerates_failures]:
+        part = f", {len(strict):,} of them where every trial must pass" * (len(strict) < len(failed))
+        words = trials_in_words((task, trial) for _, task, trial in failed)
+        yield Note("failed", f"{words} failed{part}.", list(dict.fromkeys(strict)))
 
 
 def warnings(report: Report) -> list[Note]:
@@ -47,7 +57,7 @@ def warnings(report: Report) -> list[Note]:
     ]
     trials = [trial for task in report.tasks.values() for trial in task.trials]
     if sum(trial.outcome == "error" for trial in trials) > MANY_ERRORS * len(trials):
-        message = f"{{}} of {len(trials):,} ended in an error. The rates leave errors out, and may not be typical."
+        message = f"Of {counted(len(trials), 'trial')} in all, {{}} ended in an error. The rates may not be typical."
         notes += _trials(report, "many_errors", message, lambda _, trial: trial.outcome == "error")
     notes += _trials(
         report,
@@ -55,6 +65,7 @@ def warnings(report: Report) -> list[Note]:
         "The Judge gave no valid answer for {}. Its scores are the mean of the rest.",
         lambda _, trial: any(judgement.status == "failed" for judgement in trial.judgements),
     )
+    notes += _other_models(report.agent)
     for name, task in report.tasks.items():
         if task.undeclared_metrics:
             listed = ", ".join(task.undeclared_metrics)
@@ -63,9 +74,19 @@ def warnings(report: Report) -> list[Note]:
 
 
 def _trials(report: Report, code: str, message: str, applies: Callable[[Task, Trial], bool]) -> Iterator[Note]:
-    found = [name for name, task in report.tasks.items() for trial in task.trials if applies(task, trial)]
+    found = [(name, trial) for name, task in report.tasks.items() for trial in task.trials if applies(task, trial)]
     if found:
-        yield Note(code, message.format(counted(len(found), "trial")), list(dict.fromkeys(found)))
+        words = trials_in_words((report.tasks[name], trial) for name, trial in found)
+        yield Note(code, message.format(words), list(dict.fromkeys(name for name, _ in found)))
+
+
+def _other_models(agent: Agent) -> Iterator[Note]:
+    """An alias, a date or a cloud's prefix makes one name a part of the other, and is the same model."""
+    for role, asked in agent.requested_models.items():
+        wanted = (asked or "").lower().partition("[")[0]
+        used = (agent.models.get(role) or "").split(", ")
+        if others := [name for name in used if wanted not in name.lower() and name.lower() not in wanted]:
+            yield Note("other_model", f"The {role} was set to {asked}, but {', '.join(others)} answered.")
 
 
 def _gates(report: Report, status: str, message: str) -> Iterator[Note]:

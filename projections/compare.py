@@ -6,11 +6,13 @@ from duckdb import DuckDBPyConnection
 from msgspec import Struct, field
 
 from projections.database import connect, literal, records
+from projections.report import read_models
 from projections.schema import INTERVAL_NOTE, Change, Difference
 from recorder.reading import RunLog
 from recorder.refusal import Refusal
 
-_SETTINGS = ("skill", "skill_hash", "manifest_hash", "agent", "cli_version", "model", "judge_agent", "sandbox")
+_SETTINGS = ("skill", "skill_hash", "manifest_hash", "agent", "cli_version", "sandbox", "judge_agent")
+_MODELS = {"subject": "model", "simulator": "simulator_model", "judge": "judge_model"}
 _DIFFERENCE = "difference, low, high, rate0, rate1, tasks, finding, detectable, repeats_needed"
 
 Status = Literal["regressed", "improved", "unchanged", "different", "unscored", "added", "removed"]
@@ -68,12 +70,15 @@ def compare(log: RunLog, other: RunLog) -> Comparison:
 def _outline(connection: DuckDBPyConnection, before: str, after: str) -> Comparison:
     runs = {run["run_id"]: run for run in records(connection, "FROM runs")}
     old, new = runs[before], runs[after]
+    for run in (old, new):
+        _, answered = read_models(connection, run["run_id"])
+        run |= {name: answered[role] for role, name in _MODELS.items()}
     families = [{run["run_id"], run["parent_run_id"]} - {None} for run in (old, new)]
     return Comparison(
         before=before,
         after=after,
         verdicts=(old["verdict"], new["verdict"]),
-        differs={name: (old[name], new[name]) for name in _SETTINGS if old[name] != new[name]},
+        differs={name: (old[name], new[name]) for name in (*_SETTINGS, *_MODELS.values()) if old[name] != new[name]},
         shared_work=bool(families[0] & families[1]),
     )
 

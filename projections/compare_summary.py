@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from projections import wording
+from projections import figures, wording
 from projections.blocks import TONES, Block, Heading, Item, Paragraph, Table, Title
 from projections.compare import Comparison, TaskChange
 from projections.schema import Difference
-from projections.wording import counted, percent, points, quantity
+from projections.wording import counted, percent, points
 
 _BADGES = {"better": "BETTER", "worse": "WORSE", "unclear": "NO CLEAR CHANGE"}
 _NOT_POOLED = {
@@ -59,16 +59,11 @@ def _settings(comparison: Comparison, limit: int) -> Iterator[Block]:
     if rows:
         yield Table(["What differs", "Before", "After"], rows, labels=3)
     else:
-        yield Paragraph("The Skill, manifest, agent and model are the same in both runs.")
+        yield Paragraph("The Skill, manifest, agent and models are the same in both runs.")
 
 
 def _spend(comparison: Comparison, limit: int) -> Iterator[Block]:
-    rows = [
-        [label, quantity(name, change.before), quantity(name, change.after), wording.relative(change)]
-        for name, label in wording.LABELS.items()
-        if (change := comparison.changes.get(name))
-    ]
-    if rows:
+    if rows := figures.change_rows(comparison.changes):
         yield Table(["Per trial", "Before", "After", "Change"], rows)
 
 
@@ -116,7 +111,7 @@ def _direction(difference: Difference) -> str:
 
 
 def _tally(tally: tuple[int, int] | None) -> str:
-    return f"{tally[0]}/{tally[1]}" if tally and tally[1] else wording.NOT_AVAILABLE
+    return wording.fraction(*tally or (0, 0))
 
 
 def _rest(hidden: int, noun: str) -> Iterator[Block]:

@@ -2,20 +2,22 @@
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from projections import wording
-from projections.schema import Gate, Report, Task, Trial
+from projections import figures, wording
+from projections.schema import Gate, Report, Task, Trial, Verdict
 from projections.wording import one_line, visible
 from recorder.events import SKILL_TREATMENT
 
 _COUNTS = {"failures": "failure", "errors": "error", "skipped": "skipped"}
+_EXCUSES: dict[Verdict | None, str] = {"passed": "within its gate", "incomplete": "under a gate that has no value"}
 
 
 def render(report: Report) -> bytes:
     root = Element("testsuites", name=visible(report.skill or "comet eval"))
     suites: dict[str, list[Element]] = {}
+    minimums = figures.minimums(report)
     for name, task in report.tasks.items():
         for trial in task.trials:
-            suites.setdefault(trial.treatment, []).append(_trial(name, task, trial, _is_tolerated(report, task, trial)))
+            suites.setdefault(trial.treatment, []).append(_trial(name, task, trial, minimums.get(name)))
     suites["gates"] = [_gate(gate) for gate in report.gates]
     suites["run"] = [
         _with(_case("run", note.code), "error", note.code, note.message)
@@ -35,26 +37,18 @@ def render(report: Report) -> bytes:
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n'.encode()
 
 
-def _is_tolerated(report: Report, task: Task, trial: Trial) -> bool:
-    if trial.treatment != SKILL_TREATMENT:
-        return True
-    # A trigger test's minimum is the suite's, so its own verdict does not say whether that held.
-    verdict = task.verdict if task.should_trigger is None else report.verdict
-    return task.tolerates_failures and verdict != "failed"
-
-
-def _trial(name: str, task: Task, trial: Trial, tolerated: bool) -> Element:
+def _trial(name: str, task: Task, trial: Trial, minimum: Verdict | None) -> Element:
     case = _case(f"{trial.treatment}.{name}", f"{name} rep {trial.rep}{' (judged)' * task.judged}")
     if trial.duration_s is not None:
         case.set("time", f"{trial.duration_s:.3f}")
     reason = trial.reason or ""
     details = "\n".join(f"{failure.check_id}: {failure.message}" for failure in trial.failures) or reason
+    excuse = _EXCUSES.get(minimum) if trial.treatment == SKILL_TREATMENT else "as a baseline may"
     match trial.outcome:
         case "passed":
             return case
-        case "failed" if tolerated:
-            why = "within its gate" if trial.treatment == SKILL_TREATMENT else "as a baseline may"
-            SubElement(case, "skipped", message=one_line(f"Failed, {why}: {reason}"))
+        case "failed" if excuse:
+            SubElement(case, "skipped", message=one_line(f"Failed, {excuse}: {reason}"))
             return case
         case "failed":
             kind = "judged" if any(failure.judged for failure in trial.failures) else "failed"

@@ -30,7 +30,7 @@ from projections.schema import (
 from recorder.events import SKILL_TREATMENT, TaskPlanned
 from recorder.reading import RunLog
 
-__all__ = ["Report", "build_report", "read_report"]
+__all__ = ["Report", "build_report", "read_models", "read_report"]
 
 _VIEWS = "runs usage checks judgements skill_evidence notices _changes"
 _SPENT = ("cost_usd", "credits", "duration_s", *TOKENS)
@@ -63,20 +63,27 @@ def _rows(connection: DuckDBPyConnection, query: str) -> list[tuple[Any, ...]]:
 
 
 def _outline(connection: DuckDBPyConnection) -> Report:
-    (run,) = records(
-        connection,
-        """SELECT * REPLACE (strftime(started_at, '%Y-%m-%dT%H:%M:%SZ') AS started_at),
-            (SELECT payload -> 'models' FROM _facts WHERE kind = 'run.started') AS models FROM runs""",
-    )
-    models = dict.fromkeys(("subject", "simulator", "judge")) | msgspec.json.decode(run["models"] or "{}")
-    used = """SELECT role, string_agg(DISTINCT model, ', ' ORDER BY model) FROM _turns
-        WHERE model IS NOT NULL GROUP BY role ORDER BY role"""
+    query = "SELECT * REPLACE (strftime(started_at, '%Y-%m-%dT%H:%M:%SZ') AS started_at) FROM runs"
+    (run,) = records(connection, query)
+    requested, models = read_models(connection, run["run_id"])
     run |= {
-        "agent": Agent(run["agent"], run["cli_version"], models | dict(_rows(connection, used)), run["judge_agent"]),
+        "agent": Agent(run["agent"], run["cli_version"], models, run["judge_agent"], requested),
         "labels": msgspec.json.decode(run["labels"] or "{}"),
         "hashes": {"manifest": run["manifest_hash"], "skill": run["skill_hash"]},
     }
     return convert(run, Report)
+
+
+def read_models(connection: DuckDBPyConnection, run_id: str) -> tuple[dict[str, str | None], dict[str, str | None]]:
+    """By role: the models that were configured, and those that answered."""
+    run = f"run_id = {literal(run_id)}"
+    requested: dict[str, str | None] = dict.fromkeys(("subject", "simulator", "judge"))
+    for (given,) in _rows(connection, f"SELECT payload -> 'models' FROM _facts WHERE kind = 'run.started' AND {run}"):
+        requested |= msgspec.json.decode(given)
+    names = "string_agg(DISTINCT model, ', ' ORDER BY model)"
+    used = f"""SELECT role, coalesce({names} FILTER (status <> 'failed'), {names}) FROM _turns
+        WHERE model IS NOT NULL AND {run} GROUP BY role ORDER BY role"""
+    return requested, requested | dict(_rows(connection, used))
 
 
 def _add_tasks(connection: DuckDBPyConnection, report: Report) -> dict[str, TaskPlanned]:

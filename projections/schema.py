@@ -19,8 +19,10 @@ class Agent(Struct):
     id: str | None
     cli_version: str | None
     models: dict[str, str | None]
-    """By role: as the CLI reported them, else as configured."""
+    """By role: those that answered, else as configured."""
     judge_agent: str | None
+    requested_models: dict[str, str | None] = {}
+    """By role, as configured. None leaves it to the CLI."""
 
 
 class Side(Struct):

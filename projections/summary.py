@@ -4,15 +4,14 @@ import shlex
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from projections import wording
+from projections import figures, wording
 from projections.blocks import TONES, Block, Command, Heading, Item, Paragraph, Table, Title
-from projections.catalogue import TOKENS, TRIGGER_METRICS
+from projections.catalogue import TRIGGER_METRICS
 from projections.database import literal
-from projections.schema import Metrics, Note, Report, Side, Task, Trial
-from projections.wording import counted, percent, quantity, some, span
+from projections.schema import Note, Report, Side, Task, Trial
+from projections.wording import counted, some, span
 from recorder.events import BASELINE_TREATMENT, SKILL_TREATMENT
 
-_WORST_FIRST = {"failed": 0, "incomplete": 1, "passed": 2}
 _SHOWN_CHECKS = 5
 
 
@@ -22,7 +21,7 @@ def summarize(report: Report, limit: int, place: Sequence[str] = ()) -> list[Blo
     `place` is the arguments with which a suggested command finds the run. None are needed in the Skill's folder.
     """
     sections = (_verdict, _lift, _overall, _tasks, _triggers, _gates, _failures, _errors, _warnings, _spend, _next)
-    blocks = [block for section in sections for block in section(report, limit)]
+    blocks = [block for section in (*sections, _identity) for block in section(report, limit)]
     command = shlex.join(["comet", "eval", *place])
     return [Command(b.purpose, f"{command} {b.line}") if isinstance(b, Command) else b for b in blocks]
 
@@ -32,60 +31,42 @@ def _verdict(report: Report, limit: int) -> Iterator[Block]:
     model = report.agent.models["subject"]
     text = f"{report.skill} with {agent}{f' ({model})' if model else ''}" if report.skill else report.run_id
     yield Title(report.verdict.upper(), text, TONES[report.verdict])
-    if report.metrics:
-        passed, trials = report.metrics["passed"], counted(int(report.metrics["trials"] or 0), "trial")
-        lead = f"{passed:,} of {trials} with the Skill passed."
-        yield Paragraph(" ".join([lead, *(note.message for note in report.reasons)]))
-    elif report.reasons:
-        yield Paragraph(" ".join(note.message for note in report.reasons))
+    if headline := figures.headline(report):
+        yield Paragraph(headline)
 
 
 def _lift(report: Report, limit: int) -> Iterator[Block]:
     if lift := report.lift:
         yield Heading(f"Lift: {wording.estimate(lift)}")
-        rates = f"{percent(lift.after)} pass with the Skill and {percent(lift.before)} without"
-        yield Paragraph(f"{rates}, over {counted(lift.tasks, 'task')}, on the checks that a baseline could pass.")
+        yield Paragraph(figures.lift_basis(lift))
         yield Paragraph(wording.conclusion(lift), TONES[lift.finding])
-        if changes := spend_changes(report):
+        if changes := _spend_changes(report):
             yield Paragraph(f"Per trial, paired by task: {changes}.")
     elif "lift" in report.metrics:
         yield Heading("Lift: N/A")
-        yield Paragraph("No task was scored both with and without the Skill.")
+        yield Paragraph(figures.NO_LIFT)
 
 
-def spend_changes(report: Report) -> str:
+def _spend_changes(report: Report) -> str:
     shown = [name for name in ("cost_usd", "duration_s", "input_tokens", "output_tokens") if name in report.changes]
     return ", ".join(f"{wording.LABELS[name]} {wording.relative(report.changes[name])}" for name in shown)
 
 
 def _overall(report: Report, limit: int) -> Iterator[Block]:
-    sides = {"With the Skill": Side(report.metrics, report.intervals)} if report.metrics else {}
-    if BASELINE_TREATMENT in report.baselines:
-        sides["Without it"] = report.baselines[BASELINE_TREATMENT]
+    sides = figures.sides(report)
     names = list(next((side.metrics for side in sides.values()), {}))
     k = sum(name.startswith("pass@") for name in names)
     rates = ["pass@1", *([f"pass@{k}", f"pass^{k}"] if k > 1 else []), "skill_invocation_rate", *TRIGGER_METRICS]
     scores = [name for name in names if name == "weighted_score" or name.startswith("judge.")]
-    rows = [[name, *(_rate(side, name) for side in sides.values())] for name in rates if name in names]
-    rows += [
-        [name, *(quantity(name, side.metrics.get(name)) for side in sides.values())]
-        for name in (*scores, "duration_s", "input_tokens", "output_tokens", "cost_usd")
-        if name in names
-    ]
-    if rows:
-        yield Table(["Metric", *sides], rows)
-        yield Paragraph(f"Time, tokens and cost are the subject's per trial. {report.interval_note}", "quiet")
-
-
-def _rate(side: Side, name: str) -> str:
-    interval = span(side.intervals.get(name))
-    return percent(side.metrics.get(name)) + (f" ({interval})" if interval else "") if name in side.metrics else ""
+    if rows := figures.metric_rows(sides, (*rates, *scores, "duration_s", "input_tokens", "output_tokens", "cost_usd")):
+        yield Table(["Metric", *map(figures.side_name, sides)], rows)
+        yield Paragraph(f"{figures.PER_TRIAL} {report.interval_note}", "quiet")
 
 
 def _tasks(report: Report, limit: int) -> Iterator[Block]:
     rated = [(name, task) for name, task in report.tasks.items() if task.should_trigger is None]
     if len(rated) > limit:
-        rated.sort(key=lambda entry: _WORST_FIRST[entry[1].verdict])
+        rated.sort(key=lambda entry: figures.WORST_FIRST.index(entry[1].verdict))
     if rated:
         baseline = ["Baseline", "Lift"] if report.baselines else []
         rows = [_task_row(name, task, bool(baseline)) for name, task in rated[:limit]]
@@ -94,30 +75,24 @@ def _tasks(report: Report, limit: int) -> Iterator[Block]:
 
 
 def _task_row(name: str, task: Task, baseline: bool) -> list[str]:
-    row = [name + " (judged)" * task.judged, _tally(task.metrics), span(task.intervals.get("pass@1"))]
+    row = [name + " (judged)" * task.judged, figures.tally(task), span(task.intervals.get("pass@1"))]
     if baseline:
         without = task.baselines.get(BASELINE_TREATMENT, Side())
-        row += [_tally(without.metrics), wording.points(task.metrics.get("lift"))]
+        row += [figures.tally(without), wording.points(task.metrics.get("lift"))]
     return [*row, task.verdict]
-
-
-def _tally(metrics: Metrics) -> str:
-    scored = (metrics.get("passed") or 0) + (metrics.get("failed") or 0)
-    return f"{metrics['passed']}/{scored}" if scored else wording.NOT_AVAILABLE
 
 
 def _triggers(report: Report, limit: int) -> Iterator[Block]:
     if report.wrong_triggers:
         yield Heading("Wrong triggers")
     for wrong in report.wrong_triggers[:limit]:
-        what = "Did not load the Skill, and should" if wrong.should_trigger else "Loaded the Skill, and should not"
-        yield Item(f"{what} ({wrong.wrong} of {wrong.trials})", [wrong.query], "bad")
+        yield Item(figures.misfire(wrong), [wrong.query], "bad")
     query = "SELECT prompt, should_trigger, skill_invoked FROM trials JOIN tasks USING (run_id, task)"
     yield from _rest(report, len(report.wrong_triggers) - limit, "trigger", query, "skill_invoked <> should_trigger")
 
 
 def _gates(report: Report, limit: int) -> Iterator[Block]:
-    gates = sorted(report.gates, key=lambda gate: _WORST_FIRST[gate.status])
+    gates = figures.gates(report)
     rows = [
         [f"{gate.metric} {wording.bounds(gate)}", gate.task or "(suite)", wording.gate_value(gate), gate.status]
         for gate in gates[:limit]
@@ -130,9 +105,8 @@ def _gates(report: Report, limit: int) -> Iterator[Block]:
 def _failures(report: Report, limit: int) -> Iterator[Block]:
     groups: dict[tuple[str, tuple[str, ...]], list[int]] = defaultdict(list)
     wrong = {trigger.task for trigger in report.wrong_triggers}
-    # A baseline's failures are expected, unless there is nothing else to report.
-    treatment = SKILL_TREATMENT if report.metrics else BASELINE_TREATMENT
-    for name, task in sorted(report.tasks.items(), key=lambda entry: _WORST_FIRST[entry[1].verdict]):
+    treatment, minimums = figures.main_treatment(report), figures.minimums(report)
+    for name, task in figures.worst_first(report):
         for trial in task.trials:
             shown_above = name in wrong and trial.skill_invoked != task.should_trigger
             if trial.outcome == "failed" and trial.treatment == treatment and not shown_above:
@@ -140,7 +114,7 @@ def _failures(report: Report, limit: int) -> Iterator[Block]:
     if groups:
         yield Heading("Failures")
     for (name, why), reps in list(groups.items())[:limit]:
-        allowed = ", within its gate" * (report.tasks[name].verdict == "passed" and treatment == SKILL_TREATMENT)
+        allowed = ", within its gate" * (minimums.get(name) == "passed")
         yield Item(f"{name}, rep {some([str(rep) for rep in reps], 8)}{allowed}", list(why), "bad")
     query = "SELECT task, treatment, rep, reason FROM trials"
     yield from _rest(report, len(groups) - limit, "failure", query, "outcome = 'failed'")
@@ -161,15 +135,16 @@ def _why(task: str, trial: Trial) -> tuple[str, ...]:
 
 
 def _errors(report: Report, limit: int) -> Iterator[Block]:
-    groups: dict[tuple[str | None, str | None], list[str]] = defaultdict(list)
+    groups: dict[tuple[str | None, str | None], list[tuple[str, Trial]]] = defaultdict(list)
     for name, task in report.tasks.items():
         for trial in task.trials:
             if trial.outcome == "error":
-                groups[trial.cause, trial.reason].append(name)
+                groups[trial.cause, trial.reason].append((name, trial))
     if groups:
         yield Heading("Errors, which no pass rate counts")
-    for (cause, reason), names in list(groups.items())[:limit]:
-        where = f"{counted(len(names), 'trial')} of {some(list(dict.fromkeys(names)))}"
+    for (cause, reason), found in list(groups.items())[:limit]:
+        trials = figures.trials_in_words((report.tasks[name], trial) for name, trial in found)
+        where = f"{trials}, in {some(list(dict.fromkeys(name for name, _ in found)))}"
         yield Item(f"{cause or 'error'}: {where}", [reason or ""], "caution")
     query = "SELECT task, treatment, rep, cause, reason FROM trials"
     yield from _rest(report, len(groups) - limit, "error", query, "outcome = 'error'")
@@ -188,20 +163,11 @@ def _note(note: Note) -> Item:
 
 
 def _spend(report: Report, limit: int) -> Iterator[Block]:
-    if not (total := report.spend.get("all")):
-        return
-    unit = "cost_usd" if total.amounts["credits"].known is None else "credits"
-    units = list(dict.fromkeys([unit, *["cost_usd"] * (total.amounts["cost_usd"].known is not None)]))
-    roles = [role for role in report.spend if role != "all"]
-    rows = [
-        [role, f"{spend.turns:,}", *(wording.amount(name, spend.amounts[name]) for name in (*TOKENS, *units))]
-        for role in roles + ["all"] * (len(roles) > 1)
-        for spend in [report.spend[role]]
-    ]
-    prices = ["Credits" if name == "credits" else "Cost" for name in units]
-    yield Table(["Spent by", "Turns", "Input", "Cache read", "Cache write", "Output", *prices], rows)
-    if any(cell.startswith("≥") for row in rows for cell in row):
-        yield Paragraph("≥ marks a total with unknown parts: some turns did not report their usage.", "quiet")
+    if report.spend:
+        header, *rows = figures.spend_rows(report)
+        yield Table(header, rows)
+        if note := figures.spend_note(rows):
+            yield Paragraph(note, "quiet")
 
 
 def _next(report: Report, limit: int) -> Iterator[Block]:
@@ -218,9 +184,14 @@ def _next(report: Report, limit: int) -> Iterator[Block]:
     if steps:
         yield Heading("Next")
     yield from steps
+
+
+def _identity(report: Report, limit: int) -> Iterator[Block]:
     parent = f", re-scored from {report.parent_run_id}" if report.parent_run_id else ""
     yield Heading("")
     yield Paragraph(f"Run {report.run_id}{parent}, log {(report.log_digest or 'not sealed')[:19]}", "quiet")
+    if hashes := [f"{name} {digest[:19]}" for name, digest in report.hashes.items() if digest]:
+        yield Paragraph(f"Hashes: {', '.join(hashes)}", "quiet")
 
 
 def _rest(report: Report, hidden: int, noun: str, select: str, condition: str = "") -> Iterator[Block]:

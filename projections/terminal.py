@@ -8,11 +8,11 @@ import msgspec
 from projections.compare import Comparison
 from projections.compare_summary import comparison_rows, summarize_comparison
 from projections.console import Console
+from projections.figures import sides
 from projections.files import as_json
 from projections.formats import Format, printable_json, write_csv
-from projections.schema import Report, Side, Task
+from projections.schema import Report, Task
 from projections.summary import summarize
-from recorder.events import SKILL_TREATMENT
 
 LIMIT = 15
 
@@ -50,6 +50,6 @@ def _metric_rows(report: Report) -> Iterator[tuple[object, ...]]:
     yield "run_id", "task", "treatment", "metric", "value", "low", "high"
     owners: dict[str | None, Report | Task] = {None: report}
     for name, owner in [*owners.items(), *report.tasks.items()]:
-        for treatment, side in ({SKILL_TREATMENT: Side(owner.metrics, owner.intervals)} | owner.baselines).items():
+        for treatment, side in sides(owner).items():
             for metric, value in side.metrics.items():
                 yield report.run_id, name, treatment, metric, value, *side.intervals.get(metric, (None, None))

@@ -48,6 +48,10 @@ def some(names: Sequence[str], limit: int = 4) -> str:
     return ", ".join(names[:limit]) + more
 
 
+def fraction(passed: int, scored: int) -> str:
+    return f"{passed}/{scored}" if scored else NOT_AVAILABLE
+
+
 def percent(rate: float | None) -> str:
     """Only all is 100%, and only none is 0%."""
     if rate is None:

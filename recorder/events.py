@@ -21,6 +21,15 @@ Origin = Literal["inline", "source", "bundled", "evals.json", "trigger", "genera
 SubjectStatus = Literal["finished", "timeout", "out_of_memory", "out_of_context"]
 
 JUDGE_DIMENSIONS = ("task_completion", "output_quality", "instruction_adherence")
+AUTHORING_DIMENSIONS = (
+    "generated_package",
+    "resolved_skill_evidence",
+    "engine_contract",
+    "workflow_route_conformance",
+    "authoring_lanes",
+    "review_gate",
+    "review_readiness",
+)
 
 
 class Scope(Struct, frozen=True, kw_only=True):

@@ -8,7 +8,7 @@ import jinja2
 import msgspec
 from markupsafe import Markup
 
-from projections import wording
+from projections import figures, wording
 from projections.blocks import TONES
 from projections.compare import Comparison
 from projections.compare_summary import summarize_comparison
@@ -50,9 +50,10 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
         finalize=lambda value: wording.visible(value) if type(value) is str else value,
     )
-    environment.filters.update(data=_data, side_name=overview.side_name)
+    environment.filters.update(data=_data, side_name=figures.side_name)
     environment.globals.update(
         wording=wording,
+        figures=figures,
         charts=charts,
         links=links,
         overview=overview,

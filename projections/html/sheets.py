@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from projections import wording
+from projections import figures, wording
 from projections.catalogue import TOKENS
 from projections.database import connect
 from projections.html import links, overview
@@ -62,7 +62,7 @@ def _shared(report: Report) -> dict[str, Any]:
 
 
 def _task(report: Report, name: str, task: Task) -> dict[str, Any]:
-    sides = overview.sides(task)
+    sides = figures.sides(task)
     return {
         "name": name,
         "verdict": task.verdict,
@@ -70,15 +70,15 @@ def _task(report: Report, name: str, task: Task) -> dict[str, Any]:
         "prompt": clip(task.prompt, PROMPT_CHARACTERS),
         "hashes": task.hashes | ({"image": task.image} if task.image else {}),
         "where": f"{links.equals('run_id', report.run_id)} AND {links.equals('task', name)}",
-        "sides": [overview.side_name(treatment) for treatment in sides],
-        "metrics": overview.metric_rows(sides),
+        "sides": [figures.side_name(treatment) for treatment in sides],
+        "metrics": figures.metric_rows(sides),
     }
 
 
 def _trial(task: str, trial: Trial, listings: dict[str, Listing]) -> dict[str, Any]:
     return {
         "task": links.task(task),
-        "side": overview.side_name(trial.treatment),
+        "side": figures.side_name(trial.treatment),
         "where": f"{links.equals('treatment', trial.treatment)} AND rep = {trial.rep}",
         "rep": trial.rep,
         "attempt": trial.attempt,
