@@ -24,6 +24,8 @@ DEFAULT_JOBS = 4
 
 
 def dispatch(options: Options) -> int:
+    # Arrow's own allocator keeps what it frees, which adds about 90 MB to a long run.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     interruption = Interruption()
     try:
         options.check()

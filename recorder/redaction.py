@@ -9,23 +9,26 @@ from urllib.parse import quote
 
 MASK = b"[REDACTED]"
 
+# How each starts, and what follows.
 _KEY_SHAPES = (
-    r"sk-(?:ant|proj|svcacct|admin|or)-[\w-]{20,}",  # Anthropic, OpenAI, OpenRouter
-    r"sk-[A-Za-z0-9]{32,}",
-    r"gh[pousr]_[A-Za-z0-9]{36,}",
-    r"github_pat_\w{22,}",
-    r"glpat-[\w-]{20,}",
-    r"A[KS]IA[A-Z0-9]{16}",  # AWS
-    r"AIza[\w-]{35}",  # Google
-    r"xox[abprs]-[A-Za-z0-9-]{20,}",  # Slack
-    r"lsv2_(?:pt|sk)_\w{32,}",  # LangSmith
-    r"(?:npm|hf)_[A-Za-z0-9]{34,}",
-    r"[sr]k_live_[A-Za-z0-9]{24,}",  # Stripe
-    r"eyJ[\w-]{10,}\.eyJ[\w-]{10,}\.[\w-]{10,}",  # JSON Web Tokens
-    r"-----BEGIN [A-Z ]*PRIVATE KEY-----(?:[A-Za-z0-9+/=\s]|\\+[nr])*",
+    (r"sk-(?:ant|proj|svcacct|admin|or)-", r"[\w-]{20,}"),  # Anthropic, OpenAI, OpenRouter
+    (r"sk-", r"[A-Za-z0-9]{32,}"),
+    (r"gh[pousr]_", r"[A-Za-z0-9]{36,}"),
+    (r"github_pat_", r"\w{22,}"),
+    (r"glpat-", r"[\w-]{20,}"),
+    (r"A[KS]IA", r"[A-Z0-9]{16}"),  # AWS
+    (r"AIza", r"[\w-]{35}"),  # Google
+    (r"xox[abprs]-", r"[A-Za-z0-9-]{20,}"),  # Slack
+    (r"lsv2_", r"(?:pt|sk)_\w{32,}"),  # LangSmith
+    (r"(?:npm|hf)_", r"[A-Za-z0-9]{34,}"),
+    (r"[sr]k_live_", r"[A-Za-z0-9]{24,}"),  # Stripe
+    (r"eyJ", r"[\w-]{10,}\.eyJ[\w-]{10,}\.[\w-]{10,}"),  # JSON Web Tokens
+    (r"-----BEGIN ", r"[A-Z ]*PRIVATE KEY-----(?:[A-Za-z0-9+/=\s]|\\+[nr])*"),
 )
 # A key starts a word. In JSON text, the letter of an escape such as \n does not count as part of that word.
-_KEY_SHAPE = re.compile(rf"(?:(?<![A-Za-z0-9])|(?<=\\[nrt]))(?:{'|'.join(_KEY_SHAPES)})".encode())
+_KEY_SHAPE = re.compile(rf"(?:(?<![A-Za-z0-9])|(?<=\\[nrt]))(?:{'|'.join(map(''.join, _KEY_SHAPES))})".encode())
+# RE2 compiles its pattern for every batch, and counted repeats would make that cost more than the search.
+_KEY_START = rf"(?:^|[^A-Za-z0-9]|\\[\w]+)(?:{'|'.join(start for start, _ in _KEY_SHAPES)})"
 _LINE_BREAK = rb"(?:\r?\n|(?:\\{1,4}r)?\\{1,4}n)?"
 _CLUE = 12
 
@@ -68,7 +71,7 @@ class Secrets:
             half = min(_CLUE, len(form) // 2)
             self._clues |= {form[:half], form[half : 2 * half]}
         clues = ("".join(rf"\x{byte:02x}" for byte in clue) for clue in sorted(self._clues))
-        self.suspect_pattern = "|".join((*_KEY_SHAPES, *clues))
+        self.suspect_pattern = "|".join((_KEY_START, *clues))
         """Matches, as an RE2 pattern over bytes, all text that `mask_text` could change."""
 
     def __bool__(self) -> bool:

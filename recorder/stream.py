@@ -3,9 +3,10 @@
 import os
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Protocol
 
+import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 from msgspec.structs import astuple
@@ -15,7 +16,8 @@ from recorder.events import FORMAT, Event, Scope
 from recorder.redaction import Secrets
 
 FLUSH_SECONDS = 0.1
-FLUSH_BYTES = 2**20
+COMMIT_SECONDS = 0.05
+FLUSH_BYTES = 2 * 2**20
 _ROW_BYTES = 400
 # These hold names that other rows, or files on disk, have to match. Only real credentials are masked in them.
 _EXACT_KINDS = frozenset({"task.planned", "file.listed", "file.changed"})
@@ -45,8 +47,9 @@ class Stream:
         self._pending_bytes = self._seq = self._clock = 0
         self._pending_lock, self._flush_lock = threading.Lock(), threading.Lock()
         self._failure: LogFailed | None = None
-        self._closed = threading.Event()
-        self._timer = threading.Thread(target=self._flush_often, name="log-flush", daemon=True)
+        self._commits: list[Callable[[], None]] = []
+        self._closed, self._wanted = threading.Event(), threading.Event()
+        self._timer = threading.Thread(target=self._write_often, name="log-flush", daemon=True)
         self._timer.start()
 
     def append(self, scope: Scope, events: Sequence[Event], size: int = 0) -> None:
@@ -81,17 +84,37 @@ class Stream:
         self.flush()
         self.sink.sync()
 
+    def commit(self, then: Callable[[], None] = lambda: None) -> None:
+        """Have what was appended so far synced at once, without waiting for it. `then` is called when it has been."""
+        with self._pending_lock:
+            self._commits.append(then)
+        self._wanted.set()
+
     def close(self) -> None:
         self._closed.set()
+        self._wanted.set()
         self._timer.join()
-        self.flush()
+        self._write_out()
 
-    def _flush_often(self) -> None:
-        while not self._closed.wait(FLUSH_SECONDS):
+    def _write_often(self) -> None:
+        """Commits that come in quick succession share one sync."""
+        while not self._closed.wait(COMMIT_SECONDS):
+            self._wanted.wait(FLUSH_SECONDS - COMMIT_SECONDS)
+            if self._closed.is_set():
+                return
+            self._wanted.clear()
             try:
-                self.flush()
-            except LogFailed:
-                return  # the next append or sync raises it
+                self._write_out()
+            except LogFailed as failure:
+                self._failure = failure  # the next append raises it
+                return
+
+    def _write_out(self) -> None:
+        with self._pending_lock:
+            commits, self._commits = self._commits, []
+        (self.sync if commits else self.flush)()
+        for then in commits:
+            then()
 
     def _batch(self, pending: list[tuple[int, Scope, Sequence[Event]]]) -> pa.RecordBatch:
         events: list[Event] = []
@@ -117,12 +140,17 @@ class Stream:
         suspects = pc.match_substring_regex(values, self.secrets.suspect_pattern)
         if not pc.any(suspects).as_py():
             return body
-        kinds = body[0].to_pylist()
+        count = len(body[0])
         for position, index in enumerate(_MASKED):
-            texts, name = body[index].to_pylist(), rows.BODY.names[index]
-            for row, suspect in enumerate(suspects.slice(position * len(kinds), len(kinds)).to_pylist()):
-                if suspect:
-                    shapes = name == "text" or (name == "payload" and kinds[row] not in _EXACT_KINDS)
-                    texts[row] = self.secrets.mask_text(texts[row], shapes=shapes)
-            body[index] = pa.array(texts, pa.string())
+            found = pc.fill_null(suspects.slice(position * count, count), False).combine_chunks()
+            pairs = zip(body[0].filter(found).to_pylist(), body[index].filter(found).to_pylist(), strict=True)
+            if masked := [self._mask(kind, rows.BODY.names[index], text) for kind, text in pairs]:
+                body[index] = pc.replace_with_mask(body[index], found, pa.array(masked, pa.string()))
         return body
+
+    def _mask(self, kind: str, column: str, text: str) -> str:
+        if (kind, column) == (rows.QUOTED_KIND, "text"):
+            return msgspec.json.encode(self.secrets.mask_text(msgspec.json.decode(text))).decode()
+        return self.secrets.mask_text(
+            text, shapes=column == "text" or (column == "payload" and kind not in _EXACT_KINDS)
+        )

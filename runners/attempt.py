@@ -41,7 +41,7 @@ _FULL_DISK_BYTES = 2**20
 
 
 def execute(runtime: Runtime, trial: Trial) -> Result:
-    """Take a trial to an outcome, which is safely in the log when this returns. Raises Stopped or LogFailed."""
+    """Take a trial to an outcome, which the caller still has to commit to the log. Raises Stopped or LogFailed."""
     return _Attempt(runtime, trial).run()
 
 
@@ -71,7 +71,6 @@ class _Attempt:
             except (RoleFailed, SandboxError, OSError, Refusal) as error:
                 events, ended = [], AttemptEnded("error", str(error), _cause(error))
             stream.append(self._scope, [*events, ended])
-            stream.sync()
         finally:
             if folder:
                 remove(folder)
@@ -105,7 +104,7 @@ class _Attempt:
         runtime.stream.append(self._scope, [*left.changes, *notices, finished])
         self._saved = SavedWork(changes=left.changes, finished=finished)
         if needs_sandbox(task) or self._plan.settings.judge:
-            runtime.stream.sync()  # grading will take a while, and the paid part must not depend on it
+            runtime.stream.commit()  # grading will take a while, and the paid part must not depend on it
         return self._saved
 
     def _finished(self, subject: Subject, turns: int, case_id: str, whole: bool) -> SubjectFinished:

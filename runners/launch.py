@@ -68,5 +68,7 @@ class Launch(msgspec.Struct, frozen=True, kw_only=True):
 
         self.observer.planned(run_id, len(trials))
         max_cost = plan.settings.max_cost
-        schedule = Schedule(partial(execute, runtime), look_up, self.observer, self.stop, max_cost, spent_usd)
+        schedule = Schedule(
+            partial(execute, runtime), look_up, stream.commit, self.observer, self.stop, max_cost, spent_usd
+        )
         stream.append(plan.scope(), [schedule.run(trials, self.jobs)])

@@ -15,9 +15,10 @@ from runners.grading import needs_sandbox, passes_untouched, programs_needed
 from runners.plan import Plan
 from runners.runtime import bench_for
 from runners.sandboxes.contract import SandboxError
+from runners.setup_handlers import SetupFailed, run_setup
 from runners.tasks.spec import TaskSpec
 from runners.trees import Trees
-from runners.workspaces import SetupFailed, copy_tree, remove, run_setup
+from runners.workspaces import copy_tree, remove
 
 
 @contextmanager

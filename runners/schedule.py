@@ -6,6 +6,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Protocol
 
 from msgspec.structs import replace
@@ -35,13 +36,18 @@ class Schedule:
         self,
         execute: Callable[[Trial], Result],
         look_up: Callable[[Trial], Trial],
+        commit: Callable[[Callable[[], None]], None],
         observer: Observer,
         stop: threading.Event,
         max_cost: float | None = None,
         spent_usd: float = 0.0,
     ) -> None:
-        """`look_up` asks the log what is left to do of a trial whose work may have been saved."""
+        """`look_up` asks the log what is left to do of a trial whose work may have been saved.
+
+        `commit` syncs the log and then calls back, so that no trial is shown as finished before it is safe.
+        """
         self._execute, self._look_up, self._observer, self._stop = execute, look_up, observer, stop
+        self._commit = commit
         self._max_cost, self._spent = max_cost, spent_usd
         self._halt: RunStopped | None = None
         self._outages = 0
@@ -83,7 +89,7 @@ class Schedule:
             last = result.cause not in TRANSIENT or retry == len(BACK_OFF_SECONDS)
             self._account(result, last)
             retrying = not (last or self._halt)
-            self._observer.ended(trial, result, time.monotonic() - began, retrying)
+            self._commit(partial(self._observer.ended, trial, result, time.monotonic() - began, retrying))
             if not retrying or self._stop.wait(back_off(retry)) or self._halt:
                 return
             trial = self._look_up(trial) if result.work_saved else replace(trial, attempt=trial.attempt + 1)

@@ -5,7 +5,7 @@ CREATE TABLE _facts AS
 SELECT * EXCLUDE (format, content, digest) REPLACE (
     CASE WHEN kind NOT IN ('message.sent', 'subject.finished') THEN text END AS text
 )
-FROM events
+FROM _stored
 WHERE kind <> 'line.printed' AND kind <> 'tool.called' AND kind <> 'tool.finished'
     AND kind <> 'content.stored' AND kind <> 'file.listed' AND kind <> 'file.changed'
     AND (kind <> 'message.sent' OR name = 'user');

@@ -44,5 +44,4 @@ class Relay:
             start: list[Event] = [] if self._started else [AttemptStarted(runtime.plan.starts[trial.task], self.node)]
             scope = replace(trial.scope(runtime.plan), grading=trial.grading if self._saved else None)
             runtime.stream.append(scope, [*start, self.ended])
-        runtime.stream.sync()
         return result_of(self.ended, self._turns, self._saved, runtime.stream.secrets)

@@ -73,7 +73,7 @@ class System:
         for name in _ETC_FILES:
             if os.access(f"/etc/{name}", os.R_OK):
                 shutil.copyfile(f"/etc/{name}", etc / name)
-        written = {"hosts": f"\n127.0.0.1 localhost {HOSTNAME}\n", "nsswitch.conf": "hosts: files dns\n"}
+        written = {"hosts": f"\n127.0.0.1 localhost {HOSTNAME}\n", "nsswitch.conf": "passwd: files\ngroup: files\nhosts: files dns\n"}
         for name, text in (written | accounts(uid, gid)).items():
             with (etc / name).open("a") as file:
                 file.write(text)
