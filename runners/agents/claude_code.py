@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from msgspec.structs import replace
 
 from recorder.events import Role
-from runners.agents.claude_access import claude_access, url_variable
+from runners.agents.claude_access import claude_access, cloud, url_variable
 from runners.agents.contract import Access, Invocation, Setup, Usage
 from runners.agents.credentials import OWN_FOLDER, first
 from runners.agents.decoding import to_json
@@ -19,6 +19,7 @@ _ENV = {
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
     "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
     "CLAUDE_CODE_DISABLE_BUNDLED_SKILLS": "1",
+    "CLAUDE_CODE_DISABLE_LEGACY_MODEL_REMAP": "1",  # or a retired model's name silently gets today's model
     "CLAUDE_CODE_MAX_RETRIES": "5",  # about 20 s of back-off; the default is 3 minutes
 }
 _LOCAL_COMMANDS = (
@@ -76,6 +77,7 @@ class ClaudeCodeAdapter(MessageAdapter):
 
 
 def _hiding_script(access: Access) -> bytes:
-    """The CLI runs this before each of the agent's commands."""
-    names = [name for name in access.env if re.fullmatch(r"\w*(KEY|TOKEN|HEADERS)\w*", name)]
+    """The CLI runs this before each of the agent's commands. What `execution.env` passes is for them, and stays."""
+    own = "ANTHROPIC|CLAUDE_CODE" + "|AWS" * (cloud(access.env) == "BEDROCK")
+    names = [name for name in access.env if re.fullmatch(rf"({own})_\w*(KEY|TOKEN|HEADERS)\w*", name)]
     return f"unset {' '.join(names)}\n".encode()

@@ -11,10 +11,12 @@ from runners.agents.codex_dialogue import SKILLS_FOLDER, CodexDialogue
 from runners.agents.codex_lines import COMMAND, FILE_CHANGE, ToolInput, decode_input
 from runners.agents.contract import Access, Setup
 from runners.agents.credentials import first
-from runners.agents.skill_text import split_frontmatter
 from runners.agents.versions import checked_version
 from runners.sandboxes.contract import Cli
+from runners.tasks.frontmatter import split_frontmatter
+from runners.tasks.nodes import Table
 from runners.tasks.spec import InstalledSkill
+from runners.tasks.yamltext import Document, YamlError
 
 NAME_LIMIT = 64
 _UNWRAP_LIMIT = 100_000  # shlex slows down with the square of a word's length
@@ -41,6 +43,8 @@ class CodexAdapter:
     def objection(self, skill: InstalledSkill) -> str | None:
         if skill.text.startswith("\ufeff"):
             return "Codex skips a SKILL.md that starts with a byte order mark; save it as UTF-8 without one"
+        if re.match(r"---\r(?!\n)", skill.text):
+            return "Codex skips a SKILL.md whose lines end in CR alone; save it with LF or CRLF"
         frontmatter, _ = split_frontmatter(skill.text)
         if frontmatter is None:
             return (
@@ -48,7 +52,7 @@ class CodexAdapter:
             )
         if len(skill.declared_name or "") > NAME_LIMIT:
             return f"Codex skips a Skill whose name is longer than {NAME_LIMIT} characters; shorten it"
-        return _description_objection(frontmatter)
+        return _fields_objection(frontmatter)
 
     def prompt_objection(self, prompt: str, skills: Sequence[InstalledSkill]) -> str | None:
         return None if prompt.strip() else "the prompt is empty"
@@ -83,14 +87,15 @@ def _unwrapped(command: str) -> str:
     return script
 
 
-def _description_objection(frontmatter: str) -> str | None:
-    import yaml
-
+def _fields_objection(frontmatter: str) -> str | None:
     try:
-        fields = yaml.load(frontmatter, Loader=yaml.BaseLoader)
-    except (yaml.YAMLError, RecursionError):
+        fields = Document(frontmatter).data
+    except YamlError:
         return None  # Codex repairs some invalid YAML, such as an unquoted colon, and says so when it cannot
-    description = fields.get("description") if isinstance(fields, dict) else None
+    fields = fields if isinstance(fields, Table) else Table()
+    if twice := next((key for key, _ in fields.repeats if key in ("name", "description")), None):
+        return f"Codex skips a Skill whose frontmatter has `{twice}` twice; keep one"
+    description = fields.get("description")
     if isinstance(description, str) and description.strip():
         return None
     return "Codex skips a Skill whose frontmatter has no `description` text; add one"

@@ -6,6 +6,8 @@ from typing import Annotated, Any, Generic, TypeVar
 
 import msgspec
 
+from runners.tasks.problems import shorten
+
 T = TypeVar("T")
 
 Count = Annotated[int, msgspec.Meta(ge=0, le=10**12)]
@@ -80,7 +82,7 @@ def to_json(value: object) -> str:
 
 def one_line(text: str, limit: int = 300) -> str:
     """For a report to cite."""
-    return " ".join(text[:limit].split()) + ("…" if len(text) > limit else "")
+    return " ".join(shorten(text, limit).split())
 
 
 def is_conversation_id(text: str) -> bool:

@@ -21,9 +21,10 @@ from runners.agents.message_lines import (
     decode_result,
 )
 from runners.agents.message_usage import SessionUsage
-from runners.agents.skill_text import aliases, split_frontmatter
+from runners.agents.skill_text import aliases
 from runners.agents.usage import tokens
 from runners.sandboxes.contract import Cli
+from runners.tasks.frontmatter import split_frontmatter
 from runners.tasks.spec import InstalledSkill
 
 # Replayed user messages are the only sign that `/name` loaded a Skill.
@@ -113,6 +114,8 @@ class MessageDialogue:
         self._skill_calls: Recent[str] = Recent()
         self._listed: list[str] | None = None
         self._model: str | None = None
+        self._answering_model: str | None = None
+        """A gateway or a fallback can put another model in the place of the one that the CLI announced."""
         self._text: str | None = None
         self._result: Result | None = None
         self._trouble: Failure | None = None
@@ -181,6 +184,8 @@ class MessageDialogue:
                 self._note_trouble(f"{event.api_error or ''} {event.error} {text}", text)
             return [MessageSent("context", text)]
         self._answered, self._trouble, self.doomed = True, None, self._stderr.skill_failure is not None
+        if is_main and message.model:
+            self._answering_model = message.model[:NAME_LIMIT]
         events: list[Event] = []
         for block in message.blocks:
             if block.type == "tool_use":
@@ -246,7 +251,7 @@ class MessageDialogue:
             answer=self._answer(),
             usage=usage,
             conversation_id=self._conversation,
-            model=self._model or self._setup.model,
+            model=self._answering_model or self._model or self._setup.model,
             worked=self._answered and (self._trouble is None or self._trouble.cause == "out_of_context"),
             unlisted_skills=tuple(unlisted),
         )

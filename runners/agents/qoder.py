@@ -14,7 +14,6 @@ from runners.agents.schemas import asking_for
 from runners.agents.usage import without_cached_input
 from runners.agents.versions import checked_version
 from runners.sandboxes.contract import Cli
-from runners.tasks.spec import InstalledSkill
 
 TOKEN = "QODER_PERSONAL_ACCESS_TOKEN"
 _SETTINGS = '{"general":{"enableAutoUpdate":false},"privacy":{"usageStatisticsEnabled":false}}'
@@ -54,11 +53,6 @@ class QoderAdapter(MessageAdapter):
         if not (sources and found.secret(TOKEN, *sources)):
             raise missing(self.id, role, inherit, f"Set {TOKEN}: `qodercli login` does not reach a sandbox.")
         return found.access()
-
-    def objection(self, skill: InstalledSkill) -> str | None:
-        if skill.text.startswith("\ufeff"):
-            return "Qoder misreads the frontmatter of a SKILL.md with a byte order mark; save it as UTF-8 without one"
-        return None
 
     def worded(self, prompt: str, setup: Setup) -> str:
         if setup.system_prompt is not None:

@@ -1,4 +1,4 @@
-"""Asking for a structured answer where a CLI cannot enforce the schema."""
+"""The schemas of structured answers, and asking for one where a CLI cannot enforce it."""
 
 from typing import Any
 
@@ -7,6 +7,11 @@ from runners.agents.decoding import to_json
 
 def asking_for(schema: dict[str, Any], prompt: str) -> str:
     return f"{prompt}\n\nAnswer with one JSON value and no other text. Its JSON Schema is:\n{to_json(schema)}"
+
+
+def strict_object(**properties: dict[str, Any]) -> dict[str, Any]:
+    """An object's JSON Schema in the form that every agent's structured output accepts."""
+    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
 
 
 def is_strict(schema: Any) -> bool:

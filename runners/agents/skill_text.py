@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from runners.tasks.frontmatter import split_frontmatter
 from runners.tasks.spec import InstalledSkill
 
 OPENING_LINES = 3
@@ -14,14 +15,6 @@ def aliases(skills: Sequence[InstalledSkill]) -> dict[str, str]:
     """Each name that a CLI may use for a Skill, to the name that it is installed as."""
     declared = {skill.declared_name: skill.name for skill in skills if skill.declared_name}
     return declared | {skill.name: skill.name for skill in skills}
-
-
-def split_frontmatter(text: str) -> tuple[str | None, str]:
-    lines = text.split("\n")
-    fences = (number for number, line in enumerate(lines) if line.strip() == "---")
-    if next(fences, None) == 0 and (end := next(fences, None)):
-        return "\n".join(lines[1:end]), "\n".join(lines[end + 1 :])
-    return None, text
 
 
 def _lines(text: str) -> list[str]:

@@ -8,8 +8,8 @@ import unicodedata
 
 from recorder.events import FileChanged
 from runners.grading.findings import MAX_QUOTE, PASSED, Finding, failed, quote, some
-from runners.grading.patterns import Pattern
 from runners.grading.view import Unreachable, View
+from runners.tasks.patterns import Pattern
 from runners.trees import MAX_FILE_BYTES, Tree, native
 
 _CHUNK = 2**20

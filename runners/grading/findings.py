@@ -6,9 +6,9 @@ import msgspec
 
 from recorder.events import CheckFinished, CheckStatus
 from runners.tasks.outline import describe, needs_skill
+from runners.tasks.problems import shorten
 from runners.tasks.spec import Check
 
-MAX_TEXT = 2000
 MAX_QUOTE = 300
 
 
@@ -36,12 +36,6 @@ def report(task: str, check: Check, finding: Finding) -> CheckFinished:
 
 def place(task: str, check: Check) -> str:
     return f'task "{task}": {check.field}'
-
-
-def shorten(text: str, limit: int = MAX_TEXT) -> str:
-    """Bounded, and valid Unicode even if it comes from a file name or a JSON escape that is not."""
-    text = text if len(text) <= limit else text[: limit - 1] + "…"
-    return text.encode(errors="backslashreplace").decode()
 
 
 def quote(value: object) -> str:

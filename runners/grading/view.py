@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
-from runners.grading.patterns import Pattern, Positions
 from runners.sandboxes.contract import WORKSPACE
+from runners.tasks.patterns import Pattern, Positions
 from runners.workspaces.access import Access, mode_of
 
 MAX_LINKS = 40

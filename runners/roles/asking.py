@@ -32,11 +32,6 @@ def back_off(retry: int) -> float:
     return BACK_OFF_SECONDS[retry] * random.uniform(0.75, 1.25)
 
 
-def strict_object(**properties: dict[str, Any]) -> dict[str, Any]:
-    """An object's JSON Schema in the form that every agent's structured output accepts."""
-    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
-
-
 class Adviser:
     """Each question starts a new conversation, in the role's own HOME and an empty workspace."""
 

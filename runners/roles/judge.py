@@ -8,7 +8,8 @@ import msgspec
 
 from recorder.events import JUDGE_DIMENSIONS, CheckFinished, CriterionJudged
 from recorder.hashes import hash_value
-from runners.roles.asking import Adviser, strict_object
+from runners.agents.schemas import strict_object
+from runners.roles.asking import Adviser
 from runners.settings import RoleSettings
 from runners.tasks.spec import Statement, TaskSpec
 

@@ -8,7 +8,8 @@ from typing import Any, Literal
 
 import msgspec
 
-from runners.roles.asking import Adviser, excerpt, strict_object
+from runners.agents.schemas import strict_object
+from runners.roles.asking import Adviser, excerpt
 from runners.tasks.spec import Interaction
 
 MAX_EXCHANGE = 100_000

@@ -5,13 +5,13 @@ from typing import Any
 
 import msgspec
 
-from recorder.events import Profile
+from recorder.events import AUTHORING_DIMENSIONS, Profile
 from recorder.hashes import hash_value
 from runners.tasks import spec
 from runners.tasks.drafts import Draft
 from runners.tasks.inline import skill_use
 from runners.tasks.manifest import Artifact, Conversation, Manifest
-from runners.tasks.names import criteria
+from runners.tasks.names import criteria, hash_text
 from runners.tasks.spec import Check, Environment, Hashes, Interaction, Rules, TaskSpec
 
 DEFAULT_TIMEOUT = 900.0
@@ -59,7 +59,7 @@ def assemble(draft: Draft, defaults: Defaults) -> TaskSpec:
         prompt=draft.prompt,
         workspace=workspace,
         rules=rules,
-        hashes=Hashes(hash_value((draft.prompt, environment, draft.setup, interaction)), workspace, _hash(rules)),
+        hashes=Hashes(hash_text((draft.prompt, environment, draft.setup, interaction)), workspace, _hash(rules)),
         environment=environment,
         setup=draft.setup,
         interaction=interaction,
@@ -122,8 +122,6 @@ def _invocations(draft: Draft, required: tuple[str, ...]) -> list[Check]:
 def _profile_checks(profile: Profile) -> list[Check]:
     if profile == "generic":
         return []
-    from runners.grading.profiles import AUTHORING_DIMENSIONS
-
     return [
         spec.ProfileHolds(id=f"profile:{dimension}", field="skill.profile", dimension=dimension)
         for dimension in AUTHORING_DIMENSIONS

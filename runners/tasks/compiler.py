@@ -6,7 +6,6 @@ from pathlib import Path
 import msgspec
 
 from recorder.events import SKILL_TREATMENT
-from recorder.hashes import hash_value
 from runners.tasks import catalogue, settings
 from runners.tasks.assembly import Defaults, assemble, needs_package
 from runners.tasks.decoding import decode
@@ -15,6 +14,7 @@ from runners.tasks.drafts import Draft
 from runners.tasks.gates import read_gates
 from runners.tasks.locate import manifest_of, real, root_of, skill_root
 from runners.tasks.manifest import API_VERSION, KIND, Manifest, empty_manifest
+from runners.tasks.names import hash_text
 from runners.tasks.outline import outline
 from runners.tasks.paths import Shelf
 from runners.tasks.problems import Findings, Place, Source, quote
@@ -72,10 +72,21 @@ class _Compilation:
         suite.task_source = (task_source or GENERATED_SOURCE) if self._wants_own_tasks() else "bundled tasks"
         self._assemble(suite, selected)
         suite.partial = bool(self.request.tasks or self.request.quick)
+        suite.needs_generation = needs_generation and not self.findings.problems(errors=True)
+        if suite.needs_generation:
+            self._refuse_unwritten_names()
         suite.errors = self.findings.problems(errors=True)
         suite.warnings = self.findings.problems(errors=False)
-        suite.needs_generation = needs_generation and not suite.errors
         return suite
+
+    def _refuse_unwritten_names(self) -> None:
+        """Nobody can know a generated task's name in advance. With tasks from the cache, the caller compiles again."""
+        for name in self.request.tasks:
+            if name not in catalogue.BUNDLED_TASKS:
+                settings.flag(self.findings, "--task").error(
+                    f"names {quote(name)}, but the Skill has no tasks yet. Run without --task to have some generated, "
+                    f"or name a bundled one: {', '.join(catalogue.BUNDLED_TASKS)}."
+                )
 
     def _wants_own_tasks(self) -> bool:
         """False when the flags pick only bundled tasks, so that none has to be generated."""
@@ -140,7 +151,7 @@ class _Compilation:
         return Suite(
             root=self.root,
             manifest=self.path,
-            manifest_hash=hash_value(msgspec.structs.replace(manifest, schema=None)),
+            manifest_hash=hash_text(msgspec.structs.replace(manifest, schema=None)),
             task_source="",
             skill=skill,
             trees=self.shelf.trees,

@@ -13,7 +13,7 @@ from typing import Any, TypeVar, cast
 from msgspec import inspect as types
 
 from runners.tasks.nodes import MAX_DEPTH, Plain, Table
-from runners.tasks.problems import Place, quote, snake_case, suggest
+from runners.tasks.problems import Place, nearest, quote, snake_case, suggest
 
 T = TypeVar("T")
 
@@ -34,7 +34,7 @@ _type_info: Callable[[Any], Any] = functools.cache(types.type_info)
 
 
 def decode(place: Place, kind: type[T]) -> T:
-    """Unknown keys are errors in a struct with `forbid_unknown_fields`, and warnings in any other."""
+    """Unknown keys are errors in a struct with `forbid_unknown_fields`, and in any other only near misses are."""
     return cast(T, _decode(place, _type_info(kind), {}))
 
 
@@ -89,7 +89,8 @@ def _struct(place: Place, kind: types.StructType) -> Any:
     given, fields, values = entries(place), _fields(kind.cls), {}
     for key, node in given.items():
         if (field := fields.get(key)) is None:
-            report = (place / key).error if kind.forbid_unknown_fields else (place / key).warn
+            misspelled = nearest(key, fields.keys() - given.keys(), cutoff=0.85)
+            report = (place / key).error if kind.forbid_unknown_fields or misspelled else (place / key).warn
             report(f"is not a field. {_suggest_field(key, kind.cls)}")
         elif field.name in values:
             (place / key).error(f"is given twice, as {field.encode_name} and as {field.name}. Keep one.")

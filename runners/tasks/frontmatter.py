@@ -10,39 +10,48 @@ from runners.tasks.yamltext import Document, YamlError
 SPECIFIED_KEYS = ("name", "description", "license", "compatibility", "metadata", "allowed-tools")
 MAX_CHARS = {"name": 64, "description": 1024, "compatibility": 500}
 
-_BLOCK = re.compile(r"---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
 _SPECIFICATION = "the Agent Skills specification"
 
 
-def declared_name(file: Place, first_line: bytes) -> str | None:
-    """Check the SKILL.md whose text is at `file`, and return its `name`. `first_line` is as it is on disk."""
-    if not (block := _BLOCK.match(file.node)):
-        if _BLOCK.match(file.node.lstrip()):
-            file.error("has blank space before its frontmatter, so no agent would read it. Start with ---.", 1)
+def split_frontmatter(text: str) -> tuple[str | None, str]:
+    """The frontmatter, if the text starts with one, and the body."""
+    lines = text.split("\n")
+    fences = (number for number, line in enumerate(lines) if line.strip() == "---")
+    if next(fences, None) == 0 and (end := next(fences, None)):
+        return "\n".join(lines[1:end]), "\n".join(lines[end + 1 :])
+    return None, text
+
+
+def declared_name(file: Place, saved: str) -> str | None:
+    """Check the SKILL.md whose clean text is at `file`, and return its `name`. `saved` is the text as on disk.
+
+    Every finding is a warning. Whether the Skill would load is for the agent's adapter to say.
+    """
+    block, _ = split_frontmatter(file.node)
+    if block is None:
+        if split_frontmatter(file.node.lstrip())[0] is not None:
+            file.warn("has blank space before its frontmatter, so no agent would read it. Start with ---.", 1)
         else:
-            file.error("has no frontmatter. Start it with ---, then name: and description:, then --- again.", 1)
+            file.warn("has no frontmatter. Start it with ---, then name: and description:, then --- again.", 1)
         return None
-    _check_first_line(file, first_line)
-    if space := re.search(r"^[\w-]+:\xa0", block[1], re.MULTILINE):
-        line = block[1].count("\n", 0, space.start()) + 2
+    _check_first_line(file, saved)
+    if space := re.search(r"^[\w-]+:\xa0", block, re.MULTILINE):
+        line = block.count("\n", 0, space.start()) + 2
         file.warn("has a no-break space after a colon, which hides the field. Use a plain space.", line)
-    fields = _fields(block[1], file)
+    fields = _fields(block, file)
     top = Place(file.source, (), fields, 1)
     texts = {key: value.strip() for key, value in fields.items() if isinstance(value, str) and not Plain.is_null(value)}
-    if not (texts.get("name") or texts.get("description")):
-        file.error("has neither a name nor a description in its frontmatter. Add both.", 1)
-        return None
     _check_fields(top, texts)
     return texts.get("name") or None
 
 
-def _check_first_line(file: Place, line: bytes) -> None:
-    if line.startswith(b"\xef\xbb\xbf"):
+def _check_first_line(file: Place, text: str) -> None:
+    if text.startswith("\ufeff"):
         effect = "Codex skips it and Qoder misses its description"
         file.warn(f"starts with a byte order mark, so {effect}. Save it as UTF-8 without BOM.", 1)
-    elif re.match(rb"---\r(?!\n)", line):
+    elif text.startswith("---\r"):
         file.warn("has lines that end in CR alone, so Codex cannot load it. Save it with LF or CRLF.", 1)
-    elif re.match(rb"---[ \t]", line):
+    elif text.startswith(("--- ", "---\t")):
         file.warn("has a space after its first ---, so Qoder misses its description. Remove the space.", 1)
 
 

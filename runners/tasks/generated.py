@@ -7,6 +7,7 @@ from typing import Any
 
 import yaml
 
+from runners.agents.schemas import strict_object
 from runners.tasks.catalogue import BUNDLED_TASKS
 from runners.tasks.compiler import read_manifest
 from runners.tasks.documents import parse_yaml
@@ -41,28 +42,24 @@ def _texts(description: str) -> dict[str, Any]:
     return _list({"type": "string"}, description)
 
 
-def _object(**fields: dict[str, Any]) -> dict[str, Any]:
-    return {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}
-
-
 _FILE = _text("A path relative to the workspace. No glob.")
 _SCALAR = {"anyOf": [{"type": kind} for kind in ("string", "number", "boolean", "null")]}
-_EXPECT = _object(
+_EXPECT = strict_object(
     files=_texts("Relative paths or globs that must exist afterwards."),
-    contains=_list(_object(file=_FILE, texts=_texts("Case-sensitive texts.")), "Texts that files must hold."),
+    contains=_list(strict_object(file=_FILE, texts=_texts("Case-sensitive texts.")), "Texts that files must hold."),
     json=_list(
-        _object(file=_FILE, path=_text("A JSON path, such as $.status."), equals=_SCALAR),
+        strict_object(file=_FILE, path=_text("A JSON path, such as $.status."), equals=_SCALAR),
         "Values that JSON files must hold.",
     ),
-    commands=_list(_object(run=_text("A bash command.")), "Commands that must exit with 0 in the workspace."),
-    response=_object(
+    commands=_list(strict_object(run=_text("A bash command.")), "Commands that must exit with 0 in the workspace."),
+    response=strict_object(
         contains=_texts("Case-sensitive texts that the agent's final answer must hold."),
         notContains=_texts("Texts that it must not hold."),
     ),
 )
-DRAFT_SCHEMA: dict[str, Any] = _object(
+DRAFT_SCHEMA: dict[str, Any] = strict_object(
     tasks=_list(
-        _object(
+        strict_object(
             name=_text("A short, unique name of lower-case words and hyphens."),
             prompt=_text("A user's request. The workspace starts empty, so it includes any input that it needs."),
             expect=_EXPECT

@@ -6,6 +6,8 @@ from pathlib import Path
 SKILL_FILE = "SKILL.md"
 MANIFESTS = ("comet/eval.yaml", "comet/eval.yml")
 EVALS_FILE = "evals/evals.json"
+OWN_FOLDERS = ("scripts", "references", "assets")
+"""Where the Agent Skills specification puts a Skill's own files."""
 
 
 def names_manifest(target: Path) -> bool:

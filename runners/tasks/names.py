@@ -1,9 +1,14 @@
-"""Names that people read and type, made from a thing's own content so that other edits never change them."""
+"""Names and hashes, made from a thing's own content so that other edits never change them."""
 
 import hashlib
+import json
 import re
 import unicodedata
 from collections.abc import Container
+
+import msgspec
+
+from recorder.hashes import hash_bytes
 
 TASK_NAME = r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}"
 TASK_NAME_RULE = 'Use up to 100 ASCII letters, digits, ".", "_" and "-", starting with a letter or digit.'
@@ -33,7 +38,7 @@ def slug(text: str, taken: Container[str] = ()) -> str:
         return words
     if len(words) > MAX_SLUG_CHARS - 9:
         words = words[: MAX_SLUG_CHARS - 8].rpartition("-")[0] or words[: MAX_SLUG_CHARS - 9]
-    return f"{words}-{_fingerprint(text)}".lstrip("-")
+    return f"{words}-{_fingerprint(unicodedata.normalize('NFC', text))}".lstrip("-")
 
 
 def criteria(texts: tuple[str, ...]) -> dict[str, str]:
@@ -49,6 +54,12 @@ def is_folder_name(name: str) -> bool:
     return (
         name.isprintable() and len(name.encode()) <= 200 and bool(re.fullmatch(r"[^\s./\\-]([^/\\]*[^\s/\\])?", name))
     )
+
+
+def hash_text(value: object) -> str:
+    """Like `hash_value`, but an accented letter is the same whether it was saved as one character or two."""
+    text = json.dumps(msgspec.to_builtins(value), sort_keys=True, separators=(",", ":"), ensure_ascii=False)
+    return hash_bytes(unicodedata.normalize("NFC", text).encode(errors="surrogatepass"))
 
 
 def _fingerprint(*parts: str) -> str:

@@ -7,7 +7,6 @@ from pathlib import Path
 import msgspec
 
 from recorder.events import MetricNames, Origin
-from runners.grading.patterns import Pattern
 from runners.tasks import catalogue, spec
 from runners.tasks.decoding import decode
 from runners.tasks.documents import open_file, parse_text, parse_toml
@@ -16,6 +15,7 @@ from runners.tasks.locate import real
 from runners.tasks.manifest import Conversation
 from runners.tasks.names import TASK_NAME, TASK_NAME_RULE, check_id
 from runners.tasks.paths import Shelf, did_you_mean, inner_path
+from runners.tasks.patterns import Pattern
 from runners.tasks.problems import Place, quote
 from runners.tasks.tasktoml import WORKFLOW_KEYS, Handler, TaskToml, declared_metrics
 from runners.tasks.templates import RUN_ID, fill

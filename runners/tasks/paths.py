@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from recorder.refusal import Refusal
-from runners.tasks.locate import EVALS_FILE, MANIFESTS, SKILL_FILE, real
+from runners.tasks.locate import EVALS_FILE, MANIFESTS, OWN_FOLDERS, SKILL_FILE, real
 from runners.tasks.problems import Findings, Place, nearest, quote
 from runners.trees import Entry, Trees
 
@@ -28,6 +28,7 @@ class Shelf:
 
     def __init__(self, root: Path, manifest: Path | None, outputs: tuple[Path, ...], findings: Findings) -> None:
         self.root, self.findings, self.trees = root, findings, Trees()
+        self.manifest = real(manifest) if manifest else None
         self.folder = real(manifest.parent) if manifest else root
         self.outputs = {*map(real, outputs), root / ".comet"}
         self.answers = {real(path) for path in (manifest, *(root / name for name in (*MANIFESTS, EVALS_FILE))) if path}
@@ -73,6 +74,10 @@ class Shelf:
 
     def workspace(self, folder: Path, place: Place) -> str | None:
         """The hash of a fixture, read once however many tasks share it."""
+        if folder.parent == self.root and folder.name in OWN_FOLDERS:
+            effect = "A task's starting files are not installed with the Skill, and a baseline gets them too"
+            place.error(f"is the Skill's own {folder.name}/. {effect}. Give them a folder of their own.")
+            return None
         if folder not in self._snapshots:
             self.fixtures.add(folder)
             entries = self.for_agent(folder, "", place)

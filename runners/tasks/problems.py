@@ -133,8 +133,14 @@ def printable(text: str) -> str:
     return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
+def shorten(text: str, limit: int = 2000) -> str:
+    """Bounded, and valid Unicode even if it comes from a file name or a JSON escape that is not."""
+    text = text if len(text) <= limit else text[: limit - 1] + "…"
+    return text.encode(errors="backslashreplace").decode()
+
+
 def quote(text: str) -> str:
-    return printable(json.dumps(text if len(text) <= 80 else text[:79] + "…", ensure_ascii=False))
+    return printable(json.dumps(shorten(text, 80), ensure_ascii=False))
 
 
 def nearest(word: str, choices: Iterable[str], cutoff: float = 0.7) -> str | None:

@@ -1,6 +1,5 @@
 """The Skill as an agent gets it: without its answers, secrets or logs."""
 
-import codecs
 import functools
 import os
 import re
@@ -8,22 +7,17 @@ from collections.abc import Callable
 from pathlib import Path
 
 from recorder.hashes import hash_value
-from recorder.refusal import Refusal
 from runners.tasks.documents import open_file, parse_text
-from runners.tasks.files import read_text
 from runners.tasks.frontmatter import declared_name
-from runners.tasks.locate import SKILL_FILE, real
+from runners.tasks.locate import OWN_FOLDERS, SKILL_FILE, real
 from runners.tasks.names import is_folder_name
+from runners.tasks.other_tests import other_tests
 from runners.tasks.paths import Shelf, did_you_mean
 from runners.tasks.problems import Place, Source, quote
 from runners.tasks.spec import InstalledSkill, SkillSpec
 from runners.trees import Entry, native
 
 FOLDER_NAME_RULE = 'It becomes a folder\'s name, so it needs no "/" and cannot start with "." or "-".'
-OWN_FOLDERS = ("scripts", "references", "assets")
-"""Where the Agent Skills specification puts a Skill's own files."""
-_MANIFEST_KIND = re.compile(r"""^["']?kind["']?: *["']?SkillEvalManifest""", re.MULTILINE)
-_TASK_PATH = re.compile(r"""\b(?:workspace|source): +(?:"([^"\0]+)"|'([^']+)'|([^\s,}#]+(?: [^\s,}#]+)*))""")
 
 
 def load_skills(shelf: Shelf, name: str | None, nodes: tuple[str, ...], at: Place, *, whole: bool) -> SkillSpec | None:
@@ -53,10 +47,8 @@ def _load(root: Path, name: str | None, shelf: Shelf, whole: bool, folder: str =
     file = open_file(path, shelf.findings, parse_text)
     if file.failed:
         return None
-    with path.open("rb") as raw:
-        start = raw.read(8)
-    declared = declared_name(file, start)
-    text = "\ufeff" * start.startswith(codecs.BOM_UTF8) + file.node  # whether that matters is for each adapter to say
+    text = path.read_bytes().decode().replace("\r\n", "\n")  # a BOM or a lone CR stays, for each adapter to judge
+    declared = declared_name(file, text)
     name = name or (declared if declared and is_folder_name(declared) else root.name)
     if not is_folder_name(name):
         file.error(f"gives the Skill no usable name. {FOLDER_NAME_RULE} Set its name, or pass --skill-name.")
@@ -86,7 +78,9 @@ def _withheld(root: Path, file: Place, shelf: Shelf) -> set[Path]:
     own = {root / name for name in OWN_FOLDERS}
     borrowed = {path for path in shelf.borrowed if not mentioned(path) and own.isdisjoint((path, *path.parents))}
     linked = _linked(root, lambda item: _is_private(item) or item.name == "evals")
-    return shelf.answers | shelf.fixtures | shelf.outputs | borrowed | linked | _other_fixtures(root) | {root / "evals"}
+    known = shelf.answers | shelf.fixtures | shelf.outputs | linked | {root / "evals"}
+    others = other_tests(root, shelf.manifest, lambda item: item in known or _is_private(item) or _is_test(item))
+    return known | borrowed | (others - own)
 
 
 def _linked(root: Path, wanted: Callable[[Path], bool]) -> set[Path]:
@@ -95,25 +89,6 @@ def _linked(root: Path, wanted: Callable[[Path], bool]) -> set[Path]:
         return {real(item) for item in root.iterdir() if item.is_symlink() and wanted(item)}
     except OSError:
         return set()
-
-
-def _other_fixtures(root: Path) -> set[Path]:
-    """What any manifest in `comet/` names, though it is not the one in use and may not even parse."""
-    found = set()
-    for manifest in root.glob("comet/*.y*ml"):
-        for match in _TASK_PATH.finditer(_manifest_text(manifest).partition("evaluation:")[2]):
-            paths = (real(base / match[match.lastindex or 0]) for base in (root, manifest.parent))
-            found |= {path for path in paths if os.path.isdir(path) or path.suffix == ".json"}
-    return found
-
-
-def _manifest_text(path: Path) -> str:
-    """Empty for any other file."""
-    try:
-        text = read_text(path)
-    except Refusal:
-        return ""
-    return text if "SkillEvalManifest" in text and _MANIFEST_KIND.search(text) else ""
 
 
 def _is_private(item: Path) -> bool:
@@ -131,9 +106,7 @@ def _is_run(folder: Path) -> bool:
 
 
 def _is_test(item: Path) -> bool:
-    """A task package, a manifest or a folder of evals, whether or not this run uses it."""
-    if item.suffix in (".yaml", ".yml"):
-        return bool(_manifest_text(item))
+    """A task package or a folder of evals, whether or not this run uses it."""
     return os.path.isfile(f"{item}/task.toml") or (item.name == "evals" and os.path.isfile(item / "evals.json"))
 
 

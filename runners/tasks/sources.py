@@ -4,13 +4,13 @@ import os
 from pathlib import Path
 
 from recorder.events import Origin
-from runners.grading.patterns import Pattern
 from runners.tasks import catalogue, spec
 from runners.tasks.drafts import Draft
 from runners.tasks.gates import read_gates
 from runners.tasks.inline import inline_task
 from runners.tasks.manifest import Evaluation, Task
 from runners.tasks.paths import Shelf
+from runners.tasks.patterns import Pattern
 from runners.tasks.problems import Place, quote
 from runners.tasks.triggers import TriggerTests
 from runners.trees import native

@@ -1,4 +1,4 @@
-"""A package's `task.toml`. Other tools write keys of their own in it, so an unknown one is only a warning."""
+"""A package's `task.toml`. Other tools write keys of their own in it, so only a misspelled one is refused."""
 
 import re
 from typing import Annotated, Any

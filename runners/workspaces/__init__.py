@@ -4,17 +4,5 @@ from runners.workspaces.access import remove
 from runners.workspaces.building import materialize, rebuild
 from runners.workspaces.changes import Captured, Stamp, capture, stamp
 from runners.workspaces.copying import copy_tree
-from runners.workspaces.setup import SetupFailed, run_setup
 
-__all__ = [
-    "Captured",
-    "SetupFailed",
-    "Stamp",
-    "capture",
-    "copy_tree",
-    "materialize",
-    "rebuild",
-    "remove",
-    "run_setup",
-    "stamp",
-]
+__all__ = ["Captured", "Stamp", "capture", "copy_tree", "materialize", "rebuild", "remove", "stamp"]

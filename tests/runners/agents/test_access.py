@@ -147,5 +147,5 @@ def test_a_prompt_is_refused_only_when_the_cli_would_keep_it(agent):
 
 def test_claude_hides_credentials_by_name_even_when_no_secrets_are_listed():
     env = {"AWS_SECRET_ACCESS_KEY": "s", "AWS_SESSION_TOKEN": "t", "AWS_REGION": "r", "HTTPS_PROXY": "p"}
-    files = dialogue("claude-code", access=Access(env)).begin("Go.").files
+    files = dialogue("claude-code", access=Access(env | {"CLAUDE_CODE_USE_BEDROCK": "1"})).begin("Go.").files
     assert files[".comet-agent/hide.sh"] == b"unset AWS_SECRET_ACCESS_KEY AWS_SESSION_TOKEN\n"

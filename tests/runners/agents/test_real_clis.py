@@ -7,11 +7,11 @@ import time
 
 import pytest
 
-from recorder.events import MessageSent, ToolCalled
+from recorder.events import MessageSent, ToolCalled, ToolFinished
 from runners.agents import adapter
 from runners.agents.contract import Access
 from runners.tasks.spec import InstalledSkill
-from tests.runners.agents.driving import GREETER, KEY, skill, write
+from tests.runners.agents.driving import GREETER, KEY, dialogue, skill, write
 
 CLAUDE = "claude-code/wheel"  # the npm package holds the same binary
 codex_builds = pytest.mark.parametrize("cli", ["codex/wheel", "codex/npm"])
@@ -52,6 +52,31 @@ def test_claude_loads_a_skill_without_frontmatter_but_does_not_list_it(converse)
     turn = converse(CLAUDE, [{"tools": [{"skill": "bare"}]}, *HI], skills=(bare,)).turn()
     assert adapter("claude-code").objection(bare) is None
     assert (turn.skills, turn.result.unlisted_skills) == ([("bare", "tool")], ("bare",))
+
+
+def test_claude_asks_for_a_retired_model_by_its_own_name(converse):
+    talk = converse(CLAUDE, HI, model="claude-opus-4-1")
+    assert talk.turn().result.model == talk.asked()[0]["body"]["model"] == "claude-opus-4-1"
+
+
+def test_the_model_is_the_one_that_answered():
+    lines = [
+        {"type": "system", "subtype": "init", "model": "asked"},
+        {"type": "assistant", "message": {"model": "answered", "content": "Hi."}},
+        {"type": "assistant", "parent_tool_use_id": "1", "message": {"model": "subagent", "content": "Hi."}},
+    ]
+    talk = dialogue("claude-code")
+    for line in lines:
+        talk.read_stdout(json.dumps(line).encode())
+    assert talk.end(0).model == "answered"
+
+
+@pytest.mark.parametrize(("cli", "key"), [(CLAUDE, "ANTHROPIC_API_KEY"), ("codex/wheel", "CODEX_API_KEY")])
+def test_commands_get_a_passed_token_and_not_the_agents_key(converse, cli, key):
+    script = [{"tools": [{"shell": f'echo "[$SHOP_TOKEN][$AWS_ACCESS_KEY_ID][${key}]"'}]}, *HI]
+    access = Access({key: KEY, "SHOP_TOKEN": "shop", "AWS_ACCESS_KEY_ID": "aws"})
+    (finished,) = converse(cli, script, access=access).turn().of(ToolFinished)
+    assert "[shop][aws][]" in finished.output
 
 
 def test_claude_gives_no_cost_for_a_model_that_it_has_no_price_for(converse):
@@ -153,6 +178,10 @@ def test_codex_objections_match_what_it_loads(cli, converse):
         "bare": "Body",
         "late": "\n" + GREETER.text,
         "mute": "---\nname: mute\n---\nBody",
+        "cr": GREETER.text.replace("\n", "\r"),
+        "twice": "---\ndescription: A\ndescription: B\n---\nBody",
+        "extra": "---\ndescription: A\nlicense: a\nlicense: b\n---\nBody",
+        "empty": "---\n---\nBody",
         "listed": "---\ndescription: [a, b]\n---\nBody",
     }
     skills = (*(InstalledSkill(name=name, tree="", text=text) for name, text in texts.items()), skill("long", "n" * 65))
@@ -195,8 +224,11 @@ def test_qoder_accepts_the_flags_and_refuses_when_logged_out(cli, converse, role
 
 
 @qoder_builds
-def test_qoder_discovers_a_skill_where_it_is_installed(cli, converse):
-    with converse(cli, []).start(["skills", "list"]) as process:
+@pytest.mark.parametrize("text", [GREETER.text, "\ufeff" + GREETER.text, "Body"], ids=["plain", "bom", "bare"])
+def test_qoder_discovers_a_skill_where_it_is_installed(cli, converse, text):
+    installed = InstalledSkill(name="greeter", tree="", text=text)
+    assert adapter("qoder").objection(installed) is None
+    with converse(cli, [], skills=(installed,)).start(["skills", "list"]) as process:
         found = any(b"/workspace/.qoder/skills/greeter/SKILL.md" in line for line in process.stdout)
         process.kill()  # offline, it lingers
     assert found

@@ -4,8 +4,7 @@ import tomllib
 
 import pytest
 
-from recorder.events import BASELINE_TREATMENT, CheckFinished, ConditionObserved
-from runners.grading.profiles import AUTHORING_DIMENSIONS
+from recorder.events import AUTHORING_DIMENSIONS, BASELINE_TREATMENT, CheckFinished, ConditionObserved
 from runners.tasks.spec import InstalledSkill, ProfileHolds, Validator
 from tests.rigs.grading import Grader, check, sandboxed, task, write
 from tests.rigs.parts import ROOT

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from recorder.events import FileChanged
 from runners.grading import documents, files
-from runners.grading.patterns import Pattern
 from runners.grading.view import View
+from runners.tasks.patterns import Pattern
 from runners.tasks.spec import FileAbsent, FileContains, FileExists, FileUnchanged, JsonEquals
 from runners.trees import Entry
 from tests.rigs.grading import Grader, check, write

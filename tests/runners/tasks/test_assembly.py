@@ -56,3 +56,11 @@ def test_flags_beat_the_task_which_beats_the_manifest(skill):
 def test_required_invocation_becomes_checks(skill, fields, settings, ids):
     task = skill.task(skill.inline(fields, f"  requireSkillInvocation: yes\n{settings}"))
     assert [check.id for check in task.rules.checks] == ids
+
+
+def test_decomposed_letters_hash_alike_and_reach_the_agent_as_written(skill):
+    manifest = "evaluation: {tasks: [{name: t, prompt: WORD, expect: {files: [a]}}], triggers: {should: [WORD 日本]}}"
+    composed, decomposed = (skill.compile(manifest.replace("WORD", word)) for word in ("caf\xe9", "cafe\u0301"))
+    assert composed.manifest_hash == decomposed.manifest_hash
+    assert [(t.name, t.hashes) for t in composed.tasks] == [(t.name, t.hashes) for t in decomposed.tasks]
+    assert decomposed.tasks[0].prompt == ("cafe\u0301",)

@@ -83,3 +83,9 @@ def test_the_model_sees_only_the_installed_skill_within_the_limits(skill):
     digest = skill_digest_for_prompt(skill.compile())
     assert "text of guide.md" in digest and digest.count("<file path=") == MAX_FILES
     assert not any(word in digest for word in ("text of .env", "text of evals", "unnamed", "big.md", "a.png"))
+
+
+def test_a_task_name_is_refused_before_generation_is_paid_for(skill):
+    suite = skill.compile(tasks=("typo",))
+    assert '--task names "typo", but the Skill has no tasks yet' in skill.error(suite)
+    assert suite.needs_generation  # so that the caller still looks for cached tasks

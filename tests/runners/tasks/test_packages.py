@@ -120,9 +120,9 @@ def test_a_package_with_nothing_to_check_is_refused(skill):
 
 
 def test_an_unknown_key_is_a_warning(skill):
-    suite = skill.package("[environment]\ntimeout_secs = 5")
+    suite = skill.package("[environment]\ncpus = 5")
     assert skill.task(suite).timeout == 900
-    assert 'Did you mean "timeout_sec"?' in suite.warnings[0].message
+    assert "environment.cpus is not a field" in suite.warnings[0].message
 
 
 def test_an_implied_workflow_profile_has_to_be_replaced(skill):
@@ -147,3 +147,8 @@ def test_starting_files_cannot_hold_a_validator(skill):
     skill.write("tasks/pack/environment/a")
     (skill.root / "tasks/pack/environment/b").symlink_to("../validation/check.py")
     assert "would show the agent" in skill.error(skill.package())
+
+
+def test_a_misspelled_key_cannot_switch_a_validator_off(skill):
+    suite = skill.package('[validation]\ntarget_artifacts = "a"\ntest_script = "check.py"\n')
+    assert 'Did you mean "test_scripts"?' in skill.error(suite)

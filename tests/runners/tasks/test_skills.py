@@ -1,5 +1,7 @@
 import pytest
 
+from runners.agents import ADAPTERS
+
 PRIVATE = [
     ".git/config",
     ".comet/eval/x",
@@ -36,6 +38,38 @@ def test_another_manifests_fixtures_are_withheld(skill):
     skill.inline("expect: {files: [a]}\nworkspace: fixtures/a b  # note")
     skill.write("comet/other.yaml", skill.HEAD)
     assert skill.installed(skill.compile(target="comet/other.yaml")) == ["SKILL.md"]
+
+
+@pytest.mark.parametrize(
+    ("path", "body"),
+    [
+        ("ci/nightly.yml", 'evaluation: {tasks: [{"workspace": "samples"}]}'),
+        ("nightly.yaml", "evaluation:\n  tasks:\n    - {name: &n samples, workspace: *n}"),
+        ("comet/more/nightly.yaml", "skill: {source: ../..}\nevaluation: {tasks: [{workspace: samples}]}"),
+        ("ci/broken.yml", "evaluation:\n  tasks: [\n    - workspace: samples"),
+    ],
+)
+def test_a_manifest_anywhere_in_the_skill_keeps_its_fixtures_out(skill, path, body):
+    skill.write("samples/expected.txt")
+    skill.write(path, skill.HEAD + body)
+    assert skill.installed(skill.inline()) == ["SKILL.md"]
+
+
+def test_words_in_a_prompt_withhold_nothing(skill):
+    skill.write("docs/a.md")
+    skill.write("comet/b.yaml", skill.HEAD + "evaluation:\n  tasks:\n    - prompt: |\n        Cite your source: docs")
+    assert "docs/a.md" in skill.installed(skill.inline())
+
+
+def test_an_editors_copies_of_the_manifest_are_withheld(skill):
+    for name in ("eval.yaml~", "eval.yaml.orig", ".eval.yaml.swp", "#eval.yaml#", "retrieval.yaml"):
+        skill.write(f"comet/{name}", b"\0files: [a]")
+    assert skill.installed(skill.inline()) == ["SKILL.md", "comet/retrieval.yaml"]
+
+
+def test_the_skills_own_folder_is_refused_as_a_workspace(skill):
+    skill.write("scripts/run.py")
+    assert "is the Skill's own scripts/" in skill.error(skill.inline("expect: {files: [a]}\nworkspace: scripts"))
 
 
 def test_the_full_package_has_the_answers_but_no_secrets(skill):
@@ -103,10 +137,17 @@ def test_a_flawed_skill_gets_a_warning(skill, text, message):
     [
         ("# Notes", "no frontmatter"),
         ("\n---\nname: a\n---\n", "blank space"),
-        ("---\n---\n", "neither a name"),
-        ("---\nname: a\n---\n".encode("utf-16"), "Save it as UTF-8"),
+        ("---\n---\n", "description is missing"),
+        ("---\rname: notes\rdescription: A\r---\r", "CR alone"),
     ],
 )
-def test_a_skill_with_no_usable_frontmatter_is_refused(skill, text, message):
+def test_unusable_frontmatter_is_refused_only_by_an_agent_that_would_skip_it(skill, text, message):
     skill.write("SKILL.md", text)
-    assert message in skill.error(skill.compile())
+    suite = skill.compile()
+    assert suite.errors == [] and any(message in str(warning) for warning in suite.warnings)
+    assert [name for name, agent in ADAPTERS.items() if agent.objection(suite.skill.skills[0])] == ["codex"]
+
+
+def test_a_skill_that_is_not_utf8_is_refused(skill):
+    skill.write("SKILL.md", "---\nname: a\n---\n".encode("utf-16"))
+    assert "Save it as UTF-8" in skill.error(skill.compile())

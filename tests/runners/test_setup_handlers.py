@@ -1,7 +1,7 @@
 import pytest
 
+from runners.setup_handlers import SetupFailed, run_setup
 from runners.tasks.spec import SetupStep
-from runners.workspaces import SetupFailed, run_setup
 from tests.rigs.grading import sandboxed, write
 
 HANDLER = """import os, pathlib, sys
