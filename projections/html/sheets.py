@@ -35,7 +35,7 @@ _QUERIES = {
 def read_sheets(log: RunLog, report: Report) -> Iterator[tuple[str, dict[str, Any]]]:
     """Each sheet with its link, after what they all share."""
     with connect(
-        [log], " ".join(["trials files contents", *(source.view for source in SOURCES.values())])
+        [log], " ".join(["events trials files contents", *(source.view for source in SOURCES.values())])
     ) as connection:
         places = rank_trials(connection)
         parts = {name: read_listings(connection, source) for name, source in SOURCES.items()}
