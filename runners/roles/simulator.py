@@ -30,6 +30,10 @@ _ASKS = re.compile(
     r"[?？][\s*_`\"')]*$|\bplease (?:confirm|choose|approve|select|provide|enter|reply)\b|请(?:确认|选择|提供|回复)",
     re.IGNORECASE | re.MULTILINE,
 )
+_WRAPS_UP = re.compile(
+    r"\b(?:anything else|let me know if|all (?:done|set)|(?:is|are|now) (?:done|complete|finished)|like me to also)\b",
+    re.IGNORECASE,
+)
 
 
 class Move(msgspec.Struct, frozen=True):
@@ -78,6 +82,9 @@ class Simulator:
         return reply
 
     def _asks(self, said: str) -> bool:
+        """Whether it is plainly a question. One that may be a closing offer is for the model to judge."""
+        if _WRAPS_UP.search(said):
+            return False
         patterns = self._interaction.decision_patterns
         return bool(_ASKS.search(said[-10_000:])) or any(text.casefold() in said.casefold() for text in patterns)
 

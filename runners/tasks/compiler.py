@@ -11,6 +11,7 @@ from runners.tasks.assembly import Defaults, assemble, needs_package
 from runners.tasks.decoding import decode
 from runners.tasks.documents import open_file, parse_yaml
 from runners.tasks.drafts import Draft
+from runners.tasks.evals import usual_files
 from runners.tasks.gates import read_gates
 from runners.tasks.locate import manifest_of, real, root_of, skill_root
 from runners.tasks.manifest import API_VERSION, KIND, Manifest, empty_manifest
@@ -98,11 +99,10 @@ class _Compilation:
         """Load the tasks of the first source that has any, and say which it is."""
         gatherer, at = self.gatherer, self.top / "evaluation"
         gatherer.from_manifest(self.manifest.evaluation, at)
-        if self.path and (gatherer.drafts or self.top.node is None or (at / "tasks").failed):
-            return self._from_root(real(self.path))
-        from runners.tasks.evals import usual_files
-
         files = usual_files(self.root)
+        if self.path and (gatherer.drafts or self.top.node is None or (at / "tasks").failed):
+            self._withhold_inputs(files)
+            return self._from_root(real(self.path))
         for file in files:
             gatherer.from_evals(file)
         if gatherer.drafts:
@@ -115,6 +115,13 @@ class _Compilation:
                 top.error("has no tasks. Delete it, and they are generated again.")
             return GENERATED_SOURCE
         return None
+
+    def _withhold_inputs(self, unused: list[Path]) -> None:
+        """The input files of cases that do not run are no part of the Skill either. Their faults stop nothing."""
+        spare = Shelf(self.root, self.path, self.request.outputs, Findings())
+        for file in unused:
+            Gatherer(spare, has_profile=False).from_evals(file)
+        self.shelf.borrowed |= spare.borrowed
 
     def _from_root(self, path: Path) -> str:
         return str(path.relative_to(self.root)) if path.is_relative_to(self.root) else self.findings.show(path)

@@ -8,6 +8,7 @@ from projections import junit
 from projections.compare import compare
 from projections.figures import headline, minimums
 from projections.files import as_markdown
+from recorder.events import TurnEnded
 from tests.rigs.logs import build_run, digest, quick_run
 
 
@@ -68,6 +69,14 @@ def test_another_model_than_was_asked_for_is_pointed_out(tmp_path, report_of, as
     report = report_of(answered_by(tmp_path, "claude-opus-5-6", asked))
     assert (report.agent.models["subject"], report.agent.requested_models["subject"]) == ("claude-opus-5-6", asked)
     assert [note.code for note in report.warnings] == ["other_model"] * warned
+
+
+def test_a_turn_that_failed_names_no_model(tmp_path, report_of):
+    with build_run(tmp_path) as run:
+        run.task("a")
+        run.trial("a", model="answered")
+        run.add(TurnEnded("failed", 1.0, model="announced"), task="a", role="subject", turn=2)
+    assert report_of(run.log).agent.models["subject"] == "answered"
 
 
 def test_a_comparison_sees_that_the_default_model_changed(tmp_path):

@@ -55,6 +55,12 @@ def test_a_manifest_anywhere_in_the_skill_keeps_its_fixtures_out(skill, path, bo
     assert skill.installed(skill.inline()) == ["SKILL.md"]
 
 
+def test_the_inputs_of_an_unused_evals_file_are_withheld(skill):
+    skill.write("samples/sales.csv")
+    skill.write("evals/evals.json", {"evals": [{"prompt": "Sum it.", "files": ["samples/sales.csv", "gone"]}]})
+    assert skill.installed(skill.inline()) == ["SKILL.md"]
+
+
 def test_words_in_a_prompt_withhold_nothing(skill):
     skill.write("docs/a.md")
     skill.write("comet/b.yaml", skill.HEAD + "evaluation:\n  tasks:\n    - prompt: |\n        Cite your source: docs")
