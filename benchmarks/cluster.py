@@ -20,6 +20,7 @@ from recorder.events import LinePrinted, Scope
 from recorder.layout import Header
 from recorder.redaction import Secrets
 from recorder.remote import RemoteRuns
+from runners.history import History
 from tests.rigs.command import COMET, Project, task
 from tests.rigs.logs import build_run
 from tests.rigs.ray_cluster import Cluster, family
@@ -31,7 +32,7 @@ _SPAN = "SELECT count(*), epoch(max(ended_at) - min(started_at)) FROM trials WHE
 
 def scaling(project: Project) -> None:
     project.manifest(task(prompt=f"sleep {AGENT_SECONDS}; touch done.txt"))
-    seconds = []
+    seconds, spans = [], []
     with Cluster() as cluster:
         project.env |= cluster.env
         for nodes in (1, 2):
@@ -40,7 +41,9 @@ def scaling(project: Project) -> None:
             seconds.append(_shell(project).timed(COMET, "eval", *flags)[0].value)
             ((passed, span),) = project.sql(_SPAN, "--run", project.runs()[-1].name)
             verify("trials passed", passed, TRIALS)
+            spans.append(span)
             print(f"{nodes} x {SLOTS} slots, {TRIALS} trials: {seconds[-1]:.1f} s, of which {span:.1f} s in trials")
+    print(f"Throughput, from the first trial to the last: {spans[0] / spans[1]:.2f}x")
     ratio = seconds[0] / seconds[1]
     print(
         f"Throughput, whole command: {ratio:.2f}x. The target of {TARGET}x is {'met' if ratio >= TARGET else 'MISSED'}."
@@ -87,7 +90,7 @@ def segments(project: Project) -> None:
     with _bucket(project) as bucket:
         os.environ.update(bucket.env | {"AWS_ENDPOINT_URL": bucket.direct})
         runs, waits = RemoteRuns(project.folder / "spool", bucket.uri), []
-        with runs.hold("run"), runs.record(Header(run_id="run"), Secrets()) as stream:
+        with runs.hold("run"), runs.record("run", Header(run_id="run"), Secrets()) as stream:
 
             def finish_a_trial() -> None:
                 stream.append(Scope(), [LinePrinted("stdout", os.urandom(20_000).hex())])
@@ -118,6 +121,9 @@ def report(project: Project) -> None:
         usage = _usage(project, run.folder, "--report")
         cpu = usage.ru_utime + usage.ru_stime
         print(f"--report of {tasks * 100:,} trials: {cpu:.1f} s of CPU, {usage.ru_maxrss / 1e3:.0f} MB")
+        began = time.process_time()
+        verify("trials", len(History(run.log).trials), tasks * 100)
+        print(f"Reading their outcomes for --resume: {time.process_time() - began:.1f} s of CPU")
 
 
 def _shell(project: Project) -> Shell:

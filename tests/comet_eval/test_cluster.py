@@ -103,9 +103,8 @@ def test_large_files_travel_both_ways_and_saved_work_is_graded_again(project, cl
     assert project.sql(f"SELECT count(*) FROM events WHERE content IS NOT NULL AND digest LIKE '%{digest}'") == [(18,)]
     ((printed,),) = project.sql("SELECT DISTINCT text FROM events WHERE name = 'stderr'")
     assert printed and key not in printed
-    assert not [
-        path for path in cluster.folder.rglob("logs/**/*") if path.is_file() and key.encode() in path.read_bytes()
-    ]
+    logs = [path.read_bytes() for path in cluster.folder.rglob("logs/**/*") if path.is_file()]
+    assert any(logs) and not any(key.encode() in log for log in logs)
 
     check = {"commands": [{"run": "cat big big | cmp - done.txt"}]}
     project.manifest(

@@ -99,7 +99,7 @@ def test_resume_publishes_what_a_long_outage_held_back(project, elsewhere, bucke
     read_until(process, "to do")
     bucket.away = True
     err = project.finish(process).expect(3).err
-    assert f"--log-root {bucket.uri} --run" in err and "--resume" in err and SECRET not in err
+    assert f"--log-root {bucket.uri} --resume --run" in err and SECRET not in err
     bucket.away = False
     project.comet("--log-root", bucket.uri, "--resume").expect(0)
     assert elsewhere.sql("SELECT outcome, attempt FROM attempts", "--log-root", bucket.uri) == [("passed", 1)] * 2

@@ -37,7 +37,7 @@ def machine(tmp_path, monkeypatch):
 
 @contextmanager
 def session(runs, run_id="run"):
-    with runs.hold(run_id), runs.record(Header(run_id=run_id), Secrets()) as stream:
+    with runs.hold(run_id), runs.record(run_id, Header(run_id=run_id), Secrets()) as stream:
 
         def say(text):
             stream.append(Scope(), [LinePrinted("stdout", text)])
@@ -104,6 +104,17 @@ def test_a_spool_that_could_not_be_published_is_kept_and_adopted(machine, tmp_pa
     again.publish("run", [])
     assert lines(machine()) == ["paid for"] and machine().open("run").sealed
     assert not (tmp_path / "a/run").exists()
+
+
+def test_a_journal_left_by_a_crash_is_published_by_a_resume_on_that_machine(machine, monkeypatch):
+    monkeypatch.setattr(publishing, "CUT_SECONDS", 600)
+    with pytest.raises(ZeroDivisionError), session(machine("a")) as say:
+        say("paid for")
+        raise ZeroDivisionError
+    assert lines(machine()) == []
+    with session(machine("a")) as say:
+        say("more")
+    assert lines(machine()) == ["paid for", "more"]
 
 
 def test_a_spool_is_replaced_once_the_run_has_moved_on(machine):
