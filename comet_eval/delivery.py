@@ -40,18 +40,29 @@ class Delivery:
         name = options.suite or (suite and suite.reporting_suite) or "local"
         if name not in ("local", "langsmith"):
             raise Refusal(f'--suite: "{name}" is not supported. Use local or langsmith.')
-        self._uploads = name == "langsmith"
         config = options.report_config or (suite.reporting_config if suite else None)
         config = config or (Path(named) if (named := environ.get("COMET_EVAL_REPORT_CONFIG")) else None)
-        self._outputs = _read_outputs(config) if config else Outputs()
+        outputs = _read_outputs(config) if config else Outputs()
+        asked = {"langsmith": name == "langsmith", "html": outputs.html or options.html, "no-md": not outputs.markdown}
+        self.reporting = tuple(wish for wish, wanted in asked.items() if wanted)
+
+    def recall(self, reporting: tuple[str, ...]) -> None:
+        """Also do what a resumed run was started with, unless `--suite` says otherwise."""
+        more = set(reporting) - set(self.reporting) - ({"langsmith"} if self._options.suite else set())
+        self.reporting += tuple(more)
+        if "langsmith" in more:
+            self._preflight_upload()
 
     def preflight(self, run_id: str) -> None:
         if self._options.compare:
             self._other = self._places.other_run(self._options.compare, run_id)
-        if self._uploads:
-            from projections.langsmith import preflight
+        if "langsmith" in self.reporting:
+            self._preflight_upload()
 
-            preflight(self._environ)
+    def _preflight_upload(self) -> None:
+        from projections.langsmith import preflight
+
+        preflight(self._environ)
 
     def deliver(self, log: RunLog) -> int:
         from projections.report import build_report
@@ -71,7 +82,7 @@ class Delivery:
         if written:
             say(f"Reports in {shown(log.folder)}:\n  {', '.join(path.name for path in written)}")
         # Publishing comes last, since it removes the local copy of a log that is kept in a store.
-        sent = [not self._uploads or self._upload(log, report), self._publish(log, written)]
+        sent = ["langsmith" not in self.reporting or self._upload(log, report), self._publish(log, written)]
         return report.exit_code if all(sent) else INCOMPLETE
 
     def _write(self, log: RunLog, report: "Report", comparison: "Comparison | None") -> list[Path]:
@@ -82,9 +93,9 @@ class Delivery:
             if not log.folder.exists():  # the log is in a store
                 log.folder.mkdir(parents=True)
                 self._places.make_home()
-            written += write_reports(report, log.folder, markdown=self._outputs.markdown)
+            written += write_reports(report, log.folder, markdown="no-md" not in self.reporting)
             # A page that is already there is kept up to date, or it would go on showing the run before its resume.
-            if self._options.html or self._outputs.html or (log.folder / "summary.html").exists():
+            if "html" in self.reporting or (log.folder / "summary.html").exists():
                 from projections.html import write_page
 
                 written.append(write_page(log, report, comparison))

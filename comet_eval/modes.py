@@ -78,7 +78,7 @@ class _Command:
         from comet_eval import collect
 
         planned = self._plan()
-        Delivery(self._options, self._places, self._environ, planned.suite)
+        self._delivery(planned.suite)
         if self._options.format == "json":
             collect.print_json(planned)
         else:
@@ -104,32 +104,40 @@ class _Command:
             assert planned.settings is not None
             start(run_id, planned.suite, planned.settings, gates, launch, planned.cache, again)
 
-        return self._record(new_run_id(), planned.suite, work)
+        return self._record(new_run_id(), planned.suite, self._delivery(planned.suite), work)
 
     def resume(self) -> int:
         from comet_eval.planning import choices_of
         from runners.resume import resume
 
         run_id, choices = self._places.find(self._options.run), choices_of(self._options)
-        return self._record(run_id, None, lambda run_id, launch: resume(run_id, choices, launch))
+        delivery = self._delivery(None)
+        return self._record(
+            run_id, None, delivery, lambda run_id, launch: resume(run_id, choices, launch, delivery.recall)
+        )
 
     def rescore(self) -> int:
         from comet_eval.planning import choices_of, compile_target, gates
-        from runners.history import started
+        from runners.history import has_plan, started
         from runners.rescore import rescore
 
         self._need_skill()
         parent, choices = self._places.runs.open(self._places.find(self._options.run)), choices_of(self._options)
+        while not self._options.run and not has_plan(parent) and (earlier := started(parent).parent_run_id):
+            parent = self._places.runs.open(self._places.find(earlier))  # that was a re-score, cut off at its start
         suite = compile_target(self._options, self._places, self._environ, started(parent).skill_hash).suite
         self._refuse(suite)
         say(f"Re-scoring run {parent.run_id} by {suite.task_source}.")
         return self._record(
-            new_run_id(), suite, lambda run_id, launch: rescore(run_id, parent, suite, choices, gates, launch)
+            new_run_id(),
+            suite,
+            self._delivery(suite),
+            lambda run_id, launch: rescore(run_id, parent, suite, choices, gates, launch),
         )
 
     def report(self) -> int:
         run_id = self._places.find(self._options.run)
-        delivery = Delivery(self._options, self._places, self._environ, None)
+        delivery = self._delivery(None)
         delivery.preflight(run_id)
         return delivery.deliver(self._places.runs.open(run_id))
 
@@ -141,6 +149,9 @@ class _Command:
             say(refusal)
         print_query(logs, self._options.sql or "", self._options.format, sys.stdout)
         return 0
+
+    def _delivery(self, suite: "Suite | None") -> Delivery:
+        return Delivery(self._options, self._places, self._environ, suite)
 
     def _need_skill(self) -> None:
         if self._places.run_id:
@@ -168,14 +179,15 @@ class _Command:
         if planned.settings and planned.suite.skill:
             say(banner(planned.suite, planned.settings, planned.cache))
 
-    def _record(self, run_id: str, suite: "Suite | None", work: Callable[[str, "Launch"], None]) -> int:
+    def _record(
+        self, run_id: str, suite: "Suite | None", delivery: Delivery, work: Callable[[str, "Launch"], None]
+    ) -> int:
         """Do the work of a mode that writes a log, and then report that log as `--report` would."""
         from comet_eval.progress import Progress
         from recorder.stream import LogFailed
         from runners.launch import Launch
 
         options, places = self._options, self._places
-        delivery = Delivery(options, places, self._environ, suite)
         delivery.preflight(run_id)
         places.make_home()
         manifests = [suite.manifest.resolve().parent] if suite and suite.manifest else []
@@ -189,6 +201,7 @@ class _Command:
                 jobs=options.jobs or DEFAULT_JOBS,
                 executor=options.executor or "local",
                 hidden=hidden,
+                reporting=delivery.reporting,
                 observer=progress,
                 stop=self._interruption.stop,
             )

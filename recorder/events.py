@@ -269,6 +269,8 @@ class SubjectFinished(Event, frozen=True, tag="subject.finished"):
     answer_digest: str | None = None
     """The exact answer, kept when a check reads it and `answer` had key shapes masked."""
     answer_masked: bool = False
+    transcript_digest: str | None = None
+    """Likewise the exact tool calls, kept when a validator reads them."""
     case_id: str = ""
     """The `{run_id}` of a package's templates and of its validators' context."""
 
@@ -324,3 +326,5 @@ class AttemptEnded(Event, frozen=True, tag="attempt.ended"):
     """For an error, its class: `auth`, `rate_limit`, `sandbox`, `judge` and so on."""
     judge_key: str | None = field(name="ref", default=None)
     """Hash of what the Judge was asked and who it was, when it answered. A re-score reuses answers by it."""
+    fatal: str = ""
+    """What went wrong that every other trial would meet too, such as a rejected key, whatever the outcome."""

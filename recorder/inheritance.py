@@ -25,6 +25,8 @@ _WORK = [
         events.SubjectFinished,
         events.Noticed,
         events.AttemptEnded,
+        events.CriterionJudged,
+        events.CheckFinished,
     )
 ]
 
@@ -32,11 +34,14 @@ _WORK = [
 def inherit(parent: RunLog, stream: Stream, manifest_hash: str, rules: dict[str, str], judged: Collection[str]) -> None:
     """Copy the files, and all of the attempts at the tasks in `rules` but their gradings.
 
-    `rules` gives each task's new rules hash. The Judge's conversations come along for the `judged` tasks only.
+    `rules` gives each task's new rules hash. For the `judged` tasks, the Judge's conversations and answers come
+    along, so that not even a resume of the new run has to ask again.
     """
     tasks, hashes = pa.array(rules, pa.string()), pa.array(rules.values(), pa.string())
     kind, task = pc.field("kind"), pc.field("task")
-    judging = (pc.field("role") == "judge") & task.isin(pa.array(judged, pa.string()))
+    statement = (kind == kind_of(events.CheckFinished)) & pc.match_substring(pc.field("payload"), '"judged":true')
+    answers = (kind == kind_of(events.CriterionJudged)) | statement
+    judging = ((pc.field("role") == "judge") | answers) & task.isin(pa.array(judged, pa.string()))
     work = task.isin(tasks) & pc.field("attempt").is_valid() & (pc.field("grading").is_null() | judging)
     stream.flush()
     for batch in parent.batches([*_FILES, *_WORK]):

@@ -68,11 +68,11 @@ class Runs:
         return hold(self.folder / run_id)
 
     @contextmanager
-    def record(self, header: Header, secrets: "Secrets") -> Iterator["Stream"]:
-        """A session of a held run."""
+    def record(self, run_id: str, header: Header, secrets: "Secrets") -> Iterator["Stream"]:
+        """A session of a held run. If its folder was renamed, `run_id` is the new name, and the header has the id."""
         from recorder.writing import session_stream
 
-        with session_stream(self.folder / header.run_id, header, secrets) as (_, stream):
+        with session_stream(self.folder / run_id, header, secrets) as (_, stream):
             yield stream
 
     def publish(self, run_id: str, reports: list[Path]) -> None:

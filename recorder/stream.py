@@ -4,6 +4,7 @@ import os
 import threading
 import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Protocol
 
 import msgspec
@@ -48,6 +49,7 @@ class Stream:
         self._pending_lock, self._flush_lock = threading.Lock(), threading.Lock()
         self._failure: LogFailed | None = None
         self._commits: list[Callable[[], None]] = []
+        self._callbacks = ThreadPoolExecutor(1, "log-committed")
         self._closed, self._wanted = threading.Event(), threading.Event()
         self._timer = threading.Thread(target=self._write_often, name="log-flush", daemon=True)
         self._timer.start()
@@ -94,7 +96,8 @@ class Stream:
         self._closed.set()
         self._wanted.set()
         self._timer.join()
-        self._write_out()
+        with self._callbacks:
+            self._write_out()
 
     def _write_often(self) -> None:
         """Commits that come in quick succession share one sync."""
@@ -114,7 +117,7 @@ class Stream:
             commits, self._commits = self._commits, []
         (self.sync if commits else self.flush)()
         for then in commits:
-            then()
+            self._callbacks.submit(then)  # one that blocks, as on a stalled terminal, must not hold up the log
 
     def _batch(self, pending: list[tuple[int, Scope, Sequence[Event]]]) -> pa.RecordBatch:
         events: list[Event] = []

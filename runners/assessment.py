@@ -4,6 +4,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from recorder.events import AttemptEnded, CheckFinished, Event, SubjectFinished
 from runners.grading import grade
 from runners.grading.contract import Work
@@ -64,28 +66,28 @@ def assess(
     events: list[Event] = list(grade(work, bench_for(task, plan, runtime.equipment, runtime.stop)))
     judgements: list[Judgement] = list(saved.judgements) or questions.skipped()
     key, cause = questions.key(judge) if judge and (record or saved.judgements) else None, "check"
+    fatal = ""
     if judge and record:
         try:
             judgements = questions.ask(record, judge, hire)
         except (RoleFailed, SandboxError) as failure:
             judgements, key = questions.failed(str(failure)), None
             cause = failure.cause if isinstance(failure, RoleFailed) and failure.cause in FATAL else "judge"
+            fatal = str(failure) * (cause in FATAL)
     events += judgements
-    return events, _conclude(task, saved.finished, events, cause, key)
+    return events, replace(_conclude(task, saved.finished, events, cause), judge_key=key, fatal=fatal)
 
 
-def _conclude(
-    task: TaskSpec, finished: SubjectFinished, events: list[Event], error_cause: str, judge_key: str | None
-) -> AttemptEnded:
+def _conclude(task: TaskSpec, finished: SubjectFinished, events: list[Event], error_cause: str) -> AttemptEnded:
     """One failed check is a fair verdict, whatever became of the others."""
     checks = [event for event in events if isinstance(event, CheckFinished) and event.parent is None]
     if finished.status != "finished":
-        return AttemptEnded("failed", _LIMITS[finished.status].format(timeout=task.timeout), None, judge_key)
+        return AttemptEnded("failed", _LIMITS[finished.status].format(timeout=task.timeout))
     if failed := [check for check in checks if check.status == "failed"]:
         more = f" (and {len(failed) - 1} more)" if len(failed) > 1 else ""
-        return AttemptEnded("failed", failed[0].message + more, None, judge_key)
+        return AttemptEnded("failed", failed[0].message + more)
     if undecided := [check for check in checks if check.status == "error"]:
-        return AttemptEnded("error", undecided[0].message, error_cause, judge_key)
+        return AttemptEnded("error", undecided[0].message, error_cause)
     if not any(check.status == "passed" for check in checks):
-        return AttemptEnded("failed", "Every check needs the Skill, so a baseline cannot pass.", None, judge_key)
-    return AttemptEnded("passed", "", None, judge_key)
+        return AttemptEnded("failed", "Every check needs the Skill, so a baseline cannot pass.")
+    return AttemptEnded("passed", "")

@@ -26,7 +26,7 @@ from recorder.refusal import Refusal
 from runners.agents import adapter
 from runners.assessment import assess, needs_transcript
 from runners.grading import needs_sandbox
-from runners.roles.asking import Adviser, RoleFailed
+from runners.roles.asking import FATAL, Adviser, RoleFailed
 from runners.roles.conversation import Conversation
 from runners.roles.simulator import Simulator
 from runners.roles.subject import Conduct, Subject
@@ -35,6 +35,7 @@ from runners.runtime import Runtime
 from runners.sandboxes.contract import SandboxError
 from runners.tasks.spec import ResponseHas
 from runners.trial import Result, SavedWork, Trial, result_of
+from runners.validator_context import reads_tool_calls
 from runners.workspaces import capture, copy_tree, rebuild, remove, stamp
 
 _FULL_DISK_BYTES = 2**20
@@ -69,7 +70,8 @@ class _Attempt:
                 copy_tree(self._snapshots.folder_of(self._start), self._workspace)
                 events, ended = self._grade(self._restore(self._saved) if self._saved else self._work())
             except (RoleFailed, SandboxError, OSError, Refusal) as error:
-                events, ended = [], AttemptEnded("error", str(error), _cause(error))
+                cause = _cause(error)
+                events, ended = [], AttemptEnded("error", str(error), cause, fatal=str(error) * (cause in FATAL))
             stream.append(self._scope, [*events, ended])
         finally:
             if folder:
@@ -124,7 +126,18 @@ class _Attempt:
             whole=whole,
             answer_digest=self._runtime.contents.store_bytes(self._answer.encode()) if keep else None,
             answer_masked=shown != self._answer,
+            transcript_digest=self._keep_exact_transcript(),
             case_id=case_id,
+        )
+
+    def _keep_exact_transcript(self) -> str | None:
+        """A later grading reads tool calls from the log, where a masked key shape could change a validator's mind."""
+        if self._transcript is None or not reads_tool_calls(self._task, self._snapshots):
+            return None
+        secrets = self._runtime.stream.secrets
+        exact = secrets.mask(msgspec.json.encode(self._transcript))
+        return (
+            self._runtime.contents.store_bytes(exact) if secrets.mask_text(exact.decode()) != exact.decode() else None
         )
 
     def _restore(self, saved: SavedWork) -> SavedWork:
@@ -133,8 +146,8 @@ class _Attempt:
             self._answer = content(finished.answer_digest).read_bytes().decode()
         elif not finished.answer_masked:
             self._answer = finished.answer
-        if saved.transcript:
-            self._transcript = msgspec.msgpack.decode(content(saved.transcript).read_bytes(), type=Transcript)
+        if transcript := finished.transcript_digest or saved.transcript:
+            self._transcript = msgspec.json.decode(content(transcript).read_bytes(), type=Transcript)
         if finished.whole:
             rebuild(self._workspace, saved.changes, content)
         return saved

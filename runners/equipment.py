@@ -19,7 +19,11 @@ from runners.settings import Settings, agents_own
 from runners.snapshots import Snapshots
 from runners.tasks.spec import Environment
 
-_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASS|CREDENTIAL|AUTH|COOKIE|DSN|(^|_)PAT$", re.IGNORECASE)
+_SECRET_NAME = re.compile(
+    r"(?:KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|COOKIE|(?:^|_)(?:AUTH|PASS|PWD|PAT|DSN))S?(?:_|$)"
+    r"(?!(?:\w+_)?(?:PATH|FILE|DIR|NAME|URL|HOST|TYPE)$)",
+    re.IGNORECASE,
+)
 _URL_PASSWORD = re.compile(r"://[^/@:]*:([^/@]+)@")
 
 
@@ -73,6 +77,12 @@ class Equipment:
             if key not in self._programs:
                 self._programs[key] = self.sandbox.program(adapter(agent).cli, key[1])
             return self._programs[key]
+
+    def model_variables(self) -> dict[str, str]:
+        """Those of the subject's variables that pick its model or the cloud that serves it."""
+        access = self.access.get("subject", Access())
+        chosen = {name: value for name, value in access.env.items() if "_MODEL" in name or "_USE_" in name}
+        return {name: value for name, value in chosen.items() if value not in access.secrets}
 
     def version(self, agent: str, environment: Environment) -> str:
         return adapter(agent).version(self.program(agent, environment).version_output)

@@ -1,8 +1,10 @@
 """Having the agent draft tasks for a Skill that has none."""
 
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
+from recorder.events import Event, Scope, TurnEnded
 from runners.roles.asking import Adviser
 from runners.runtime import Runtime
 from runners.tasks.generated import DRAFT_SCHEMA, MAX_TASKS, MIN_TASKS, draft_manifest, skill_digest_for_prompt
@@ -25,16 +27,21 @@ Answer with one JSON object, {{"tasks": [...]}}. A task is {{"name", "prompt", "
 """
 
 
-def generate(runtime: Runtime, suite: Suite, manifest: Path) -> None:
-    """Write the drafted tasks to `manifest`. Raises RoleFailed."""
+def generate(runtime: Runtime, suite: Suite, manifest: Path) -> float:
+    """Write the drafted tasks to `manifest`, and return the known cost. Raises RoleFailed."""
     plan, subject = runtime.plan, runtime.plan.settings.subject
     folder = Path(tempfile.mkdtemp(dir=runtime.equipment.scratch))
-    adviser = Adviser(
-        runtime, "generator", plan.scope(), Environment(), folder, lambda *_: False, INSTRUCTIONS, DRAFT_SCHEMA
-    )
+    costs: list[float] = []
+
+    def watch(_: Scope, events: Sequence[Event]) -> bool:
+        costs.extend(event.cost_usd or 0 for event in events if isinstance(event, TurnEnded))
+        return False
+
+    adviser = Adviser(runtime, "generator", plan.scope(), Environment(), folder, watch, INSTRUCTIONS, DRAFT_SCHEMA)
     labels = {"agent": subject.agent, "model": subject.model, "skill": plan.skill.hash}
     text = adviser.ask(skill_digest_for_prompt(suite), lambda answer: draft_manifest(answer, plan.skill.name, labels))
     manifest.parent.mkdir(parents=True, exist_ok=True)
     draft = manifest.with_name(f".{runtime.stream.run_id}.tmp")
     draft.write_text(runtime.stream.secrets.mask_text(text, shapes=False), encoding="utf-8")
     draft.rename(manifest)
+    return sum(costs)

@@ -9,7 +9,7 @@ from msgspec.structs import astuple, replace
 from recorder import events
 from recorder.contents import extract, read_content
 from recorder.events import Scope
-from recorder.reading import RunLog
+from recorder.reading import RunLog, kind_of
 from recorder.refusal import Refusal
 from runners.assessment import needs_transcript
 from runners.plan import Plan
@@ -42,6 +42,10 @@ def started(log: RunLog) -> events.RunStarted:
     raise Refusal(f"The run {log.run_id} stopped before anything was recorded. Name another with --run.")
 
 
+def has_plan(log: RunLog) -> bool:
+    return any(log.batches([kind_of(events.PlanSaved)]))
+
+
 class History:
     """`work` says of which trials with a verdict the saved work is wanted too."""
 
@@ -62,8 +66,8 @@ class History:
             events.AttemptEnded,
         ):
             if isinstance(event, events.PlanSaved):
-                self._plan_digest, self.spent_usd = event.digest, 0.0  # what came before it was inherited
-            elif isinstance(event, events.TurnEnded):
+                self._plan_digest = event.digest
+            elif isinstance(event, events.TurnEnded) and (self._plan_digest or not scope.attempt):  # else inherited
                 self.spent_usd += event.cost_usd or 0
             if scope.attempt:
                 self._add(scope, event)
@@ -89,22 +93,22 @@ class History:
 
     def plan(self) -> Plan:
         if self._plan_digest is None:
-            raise Refusal(f"The run {self.log.run_id} stopped before its plan was recorded. Start a new one.")
+            raise Refusal(f"The run {self.log.run_id} stopped before its plan was recorded. Give its command again.")
         return msgspec.json.decode(read_content(self.log, self._plan_digest), type=Plan)
 
     def next_try(self, trial: Trial) -> Trial:
         """A new attempt or, where the last one's work was saved whole, another grading of it."""
         past = self.trials[trial.key]
         if past.finished and past.finished.whole:
-            return self.regrading(trial, None)
+            return self.regrading(trial, same_questions=True)
         return replace(trial, attempt=past.attempt + 1, grading=1, saved=None)
 
-    def regrading(self, trial: Trial, judge_key: str | None) -> Trial:
-        """The Judge's answers come along if they were given under `judge_key`."""
+    def regrading(self, trial: Trial, *, same_questions: bool) -> Trial:
+        """Answers that the Judge gave come along, if it would be asked the same."""
         past = self.trials[trial.key]
         assert past.finished is not None
-        reusable = judge_key is not None and past.ended is not None and past.ended.judge_key == judge_key
-        judgements = tuple(past.judgements) if reusable else ()
+        answered = any(judgement.status == "scored" for judgement in past.judgements)
+        judgements = tuple(past.judgements) if answered and same_questions else ()
         saved = SavedWork(changes=tuple(past.changes), finished=past.finished, judgements=judgements)
         return replace(trial, attempt=past.attempt, grading=past.grading + 1, saved=saved)
 
@@ -143,7 +147,7 @@ class History:
             if scope.grading is None and (key := _key(scope), scope.attempt) in wanted:
                 growing[key].add(scope, event)
                 if isinstance(event, events.SubjectFinished):
-                    kept[key] = snapshots.keep(msgspec.msgpack.encode(growing.pop(key)))
+                    kept[key] = snapshots.keep(msgspec.json.encode(growing.pop(key)))
         return kept
 
 

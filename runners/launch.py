@@ -35,6 +35,7 @@ class Launch(msgspec.Struct, frozen=True, kw_only=True):
     jobs: int
     executor: str
     hidden: tuple[Path, ...]
+    reporting: tuple[str, ...]
     observer: Observer
     stop: threading.Event
 

@@ -25,6 +25,9 @@ class Plan(msgspec.Struct, kw_only=True, dict=True):
     gates: list[tuple[str | None, GatePlanned]]
     """With the task that each is for, or None for the suite."""
     sandbox: str
+    reporting: tuple[str, ...] = ()
+    """The reports that were asked for, which a resume makes too."""
+    model_variables: dict[str, str] = {}
     versions: dict[str, dict[str, str]] = {}
     """The CLI version by task and agent. Tasks differ only where their images bring their own CLI."""
     images: dict[str, str | None] = {}

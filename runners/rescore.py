@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from msgspec.structs import replace
 
 from recorder.contents import Contents
-from recorder.events import Event, Noticed
+from recorder.events import Noticed
 from recorder.inheritance import inherit
 from recorder.layout import Header
 from recorder.reading import RunLog
@@ -27,27 +27,27 @@ def rescore(run_id: str, parent: RunLog, suite: Suite, choices: Choices, gates: 
     history = History(parent, work=lambda _: True)
     old = history.plan()
     check_same_settings(old, replace(choices, judge=RoleChoice()), None)
-    plan, unfit, notices = _plan(old, suite, choices, gates, launch)
-    for name, notice in notices:
-        assert isinstance(notice, Noticed)
-        launch.observer.note(f'task "{name}": {notice.message}' if name else notice.message)
+    plan, unfit = _plan(old, suite, choices, gates, launch)
     kept = {task.name: task.hashes.rules for task in plan.tasks if task.name not in unfit}
     trials = _trials(plan, set(kept), history)
     if not trials:
-        raise Refusal(f"The run {parent.run_id} has no saved work for these tasks, so there is nothing to re-score.")
+        causes = "".join(f'\n  task "{name}": {why}' for name, why in list(unfit.items())[:10])
+        raise Refusal(f"The run {parent.run_id} has nothing to re-score for these tasks. Start a new run.{causes}")
+    notices = _notices(old, suite, unfit)
+    for name, notice in notices[:20]:
+        launch.observer.note(f'task "{name}": {notice.message}' if name else notice.message)
 
     with ExitStack() as stack:
         equipment = stack.enter_context(launch.equip(plan.settings, roles_for(plan, trials), old.sandbox))
-        plan.sandbox = equipment.sandbox.name
         trees = history.load_trees(plan.trees() & old.trees(), equipment.snapshots)
         trials, stored = history.load_work(plan, trials, trees, equipment.snapshots)
         equipment.snapshots.take(suite.trees, plan.trees(), equipment.secrets)
-        notices += settle_tasks(plan, plan.tasks, equipment, launch)
+        notices += settle_tasks(plan, equipment, launch)
         execute = stack.enter_context(launch.executor_for(plan, trials, equipment))
 
         stack.enter_context(launch.runs.hold(run_id))
         header = Header(run_id=run_id, skill=parent.header.skill)
-        stream = stack.enter_context(launch.runs.record(header, equipment.secrets))
+        stream = stack.enter_context(launch.runs.record(run_id, header, equipment.secrets))
         version, roles = started(parent).cli_version, plan.settings.roles(plan.tasks)
         stream.append(plan.scope(), [run_started(plan, roles, version, suite.task_source, suite.labels, parent.run_id)])
         record_tasks(plan, notices, stream)
@@ -59,21 +59,13 @@ def rescore(run_id: str, parent: RunLog, suite: Suite, choices: Choices, gates: 
         launch.carry_out(runtime, trials, execute, run_id)
 
 
-def _plan(
-    old: Plan, suite: Suite, choices: Choices, gates: Gates, launch: Launch
-) -> tuple[Plan, set[str], list[tuple[str | None, Event]]]:
-    """A task that was given something else stays in the plan with no trials, so that no verdict covers it."""
-    tasks = [task for task in suite.tasks if task.name in old.by_name]
-    unfit = {task.name: what for task in tasks if (what := _what_changed(task, old.by_name[task.name]))}
-    notices: list[tuple[str | None, Event]] = [
-        (name, Noticed("not_rescored", f"Not re-scored: its {what} changed. `--resume` runs it anew."))
-        for name, what in unfit.items()
+def _plan(old: Plan, suite: Suite, choices: Choices, gates: Gates, launch: Launch) -> tuple[Plan, dict[str, str]]:
+    """A task that the saved work does not fit stays in the plan with no trials, so that the verdict cannot skip it."""
+    unfit = {task.name: why for task in suite.tasks if (why := _why_unfit(task, old.by_name.get(task.name)))}
+    kept = {task.name for task in suite.tasks} - unfit.keys()
+    tasks = [
+        replace(task, timeout=old.by_name[task.name].timeout) if task.name in kept else task for task in suite.tasks
     ]
-    today = {task.name for task in suite.tasks}
-    for names, which in ((today - old.by_name.keys(), "the saved run"), (old.by_name.keys() - today, "today's tasks")):
-        if names:
-            listed = ", ".join(sorted(names)[:10]) + (f" and {len(names) - 10} more" if len(names) > 10 else "")
-            notices.append((None, Noticed("left_out", f"Left out, as not in {which}: {listed}.")))
     judge = settle_judge(choices, suite, old.settings.subject, launch.environ, old.settings.judge)
     settings = replace(old.settings, judge=judge, max_cost=choices.max_cost, network=suite.network)
     check_cost_is_reported(settings)
@@ -82,23 +74,41 @@ def _plan(
         skill=_with_packages(old.skill, suite.skill),
         tasks=tasks,
         manifest_hash=suite.manifest_hash,
-        gates=gates(replace(suite, tasks=tasks, partial=suite.partial or tasks != suite.tasks), settings)
-        if tasks
-        else [],
+        gates=gates(suite, settings),
         sandbox=old.sandbox,
-        versions={task.name: old.versions[task.name] for task in tasks},
-        starts={task.name: old.starts[task.name] for task in tasks if task.name not in unfit},
+        reporting=launch.reporting,
+        model_variables=old.model_variables,
+        versions={task.name: old.versions.get(task.name) or next(iter(old.versions.values())) for task in tasks},
+        images={name: old.images[name] for name in kept},
+        starts={name: old.starts[name] for name in kept},
     )
-    return plan, set(unfit), notices
+    return plan, unfit
 
 
-def _what_changed(task: TaskSpec, before: TaskSpec) -> str | None:
+def _why_unfit(task: TaskSpec, before: TaskSpec | None) -> str | None:
+    if before is None:
+        return "the saved run does not have it"
     if task.hashes.workspace != before.hashes.workspace:
-        return "starting workspace"
+        return "its starting workspace changed"
     if task.hashes.task != before.hashes.task:
-        return "prompt" if task.prompt != before.prompt else "environment, setup or interaction"
+        return f"its {'prompt' if task.prompt != before.prompt else 'environment, setup or interaction'} changed"
     # A trigger test is cut short once the Skill is picked, so its work is of no use to other checks.
-    return "kind" if (task.should_trigger is None) != (before.should_trigger is None) else None
+    return "its kind changed" if (task.should_trigger is None) != (before.should_trigger is None) else None
+
+
+def _notices(old: Plan, suite: Suite, unfit: dict[str, str]) -> list[tuple[str | None, Noticed]]:
+    edited = suite.skill is not None and suite.skill.hash != old.skill.hash
+    general = []
+    if edited:
+        general.append(Noticed("skill_changed", "The Skill has changed since. These results are for the earlier one."))
+    if not suite.partial and (dropped := sorted(old.by_name.keys() - {task.name for task in suite.tasks})):
+        listed = ", ".join(dropped[:10]) + (f" and {len(dropped) - 10} more" if len(dropped) > 10 else "")
+        general.append(Noticed("left_out", f"Left out, as not in today's tasks: {listed}."))
+    advice = f"Select the others with --task, or {'start a new run' if edited else 'run it with --resume'}."
+    return [
+        *((None, notice) for notice in general),
+        *((name, Noticed("not_rescored", f"Not re-scored: {why}. {advice}")) for name, why in unfit.items()),
+    ]
 
 
 def _with_packages(old: SkillSpec, today: SkillSpec | None) -> SkillSpec:
@@ -110,5 +120,9 @@ def _with_packages(old: SkillSpec, today: SkillSpec | None) -> SkillSpec:
 def _trials(plan: Plan, tasks: set[str], history: History) -> list[Trial]:
     judge = plan.settings.judge
     keys = {name: Questions(plan.by_name[name]).key(judge) if judge else None for name in tasks}
-    saved = (trial for trial in planned_trials(plan) if trial.task in tasks and history.trials[trial.key].finished)
-    return [history.regrading(trial, keys[trial.task]) for trial in saved]
+    trials = []
+    for trial in planned_trials(plan):
+        if trial.task in tasks and (past := history.trials[trial.key]).finished:
+            key = past.ended.judge_key if past.ended else None
+            trials.append(history.regrading(trial, same_questions=key is not None and key == keys[trial.task]))
+    return trials

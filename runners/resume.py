@@ -1,5 +1,6 @@
 """Finishing a run: only the trials with no verdict, by the plan that it recorded."""
 
+from collections.abc import Callable
 from contextlib import ExitStack
 
 from msgspec.structs import replace
@@ -20,21 +21,25 @@ from runners.settings import Choices, check_cost_is_reported
 from runners.trial import planned_trials, roles_for
 
 
-def resume(run_id: str, choices: Choices, launch: Launch) -> None:
+def resume(run_id: str, choices: Choices, launch: Launch, recall: Callable[[tuple[str, ...]], None]) -> None:
+    """`recall` is told, before any work, which reports the run was started with."""
     with ExitStack() as stack:
         stack.enter_context(launch.runs.hold(run_id))
         log = open_run(launch.runs.folder / run_id)
         history, header = History(log), Header(run_id=log.run_id, skill=log.header.skill)
         plan = history.plan()
-        check_same_settings(plan, choices, launch.sandbox)
+        recall(plan.reporting)
         plan.settings = replace(plan.settings, max_cost=choices.max_cost or plan.settings.max_cost)
         check_cost_is_reported(plan.settings)
         open_trials = (trial for trial in planned_trials(plan) if not history.trials[trial.key].has_verdict)
         trials = [history.next_try(trial) for trial in open_trials]
+        # Checks alone may run in any sandbox, as they may in a re-score.
+        working = not all(trial.saved for trial in trials)
+        check_same_settings(plan, choices, launch.sandbox if working else None)
         if not trials:
             launch.observer.note("Every trial already has a verdict.")
             if not log.sealed:
-                with launch.runs.record(header, Secrets()) as stream:
+                with launch.runs.record(run_id, header, Secrets()) as stream:
                     stream.append(plan.scope(), [RunStopped("completed")])
             return
 
@@ -43,10 +48,12 @@ def resume(run_id: str, choices: Choices, launch: Launch) -> None:
         trees = history.load_trees(plan.trees(tasks), equipment.snapshots)
         trials, stored = history.load_work(plan, trials, trees, equipment.snapshots)
         check_same_versions(plan, preflight.check_equipment(plan, tasks, equipment.access, equipment), "here")
-        rebuilt = [task.name for task in tasks if image_was_rebuilt(plan, task.name, equipment)]
+        if working:
+            _check_same_model(plan, equipment)
+        rebuilt = [task.name for task in tasks if working and image_was_rebuilt(plan, task.name, equipment)]
         execute = stack.enter_context(launch.executor_for(plan, trials, equipment))
 
-        stream = stack.enter_context(launch.runs.record(header, equipment.secrets))
+        stream = stack.enter_context(launch.runs.record(run_id, header, equipment.secrets))
         for name in rebuilt:
             stream.append(plan.scope(name), [Noticed("image_rebuilt", "Resumed in a new build of the same image.")])
         contents = Contents(stream, plan.scope(), stored)
@@ -72,6 +79,16 @@ def check_same_settings(plan: Plan, choices: Choices, sandbox: str | None) -> No
             raise Refusal(
                 f"{flag} {given} differs from what the run recorded ({recorded or 'none'}), and one run cannot mix "
                 f"the two. Drop {flag}, or start a new run."
+            )
+
+
+def _check_same_model(plan: Plan, equipment: Equipment) -> None:
+    now, then = equipment.model_variables(), plan.model_variables
+    for name in sorted(now.keys() | then.keys()):
+        if now.get(name) != then.get(name):
+            raise Refusal(
+                f"The model could differ: {name} was {then.get(name, 'not set')} for this run, and is now "
+                f"{now.get(name, 'not set')}. Put it back, or start a new run."
             )
 
 

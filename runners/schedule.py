@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from recorder.events import RunStopped
 from runners.grading.contract import Stopped
-from runners.roles.asking import BACK_OFF_SECONDS, FATAL, TRANSIENT, back_off
+from runners.roles.asking import BACK_OFF_SECONDS, TRANSIENT, back_off
 from runners.trial import Result, Trial
 
 MOST_OUTAGES_IN_A_ROW = 4
@@ -99,8 +99,8 @@ class Schedule:
             self._spent += result.cost_usd
             if last:
                 self._outages = self._outages + 1 if result.cause in TRANSIENT else 0
-            if result.cause in FATAL:
-                self._halt_for(RunStopped("aborted", f"Every other trial would fail alike: {result.reason}"))
+            if result.fatal:
+                self._halt_for(RunStopped("aborted", f"Every other trial would fail alike: {result.fatal}"))
             elif self._outages >= MOST_OUTAGES_IN_A_ROW:
                 message = f"{self._outages} trials in a row failed all their tries: {result.reason}"
                 self._halt_for(RunStopped("aborted", message))

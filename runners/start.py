@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from recorder.contents import Contents
-from recorder.events import Event, Noticed, RunStopped
+from recorder.events import Noticed, RunStopped
 from recorder.layout import Header
 from recorder.refusal import Refusal
 from runners import preflight
@@ -16,7 +16,7 @@ from runners.roles.asking import RoleFailed
 from runners.runtime import Runtime
 from runners.sandboxes.contract import SandboxError
 from runners.settings import Settings
-from runners.tasks.spec import Environment, TaskSpec
+from runners.tasks.spec import Environment
 from runners.tasks.suite import Suite
 from runners.trial import planned_trials
 
@@ -36,16 +36,17 @@ def start(
 
         stack.enter_context(launch.runs.hold(run_id))
         header = Header(run_id=run_id, skill=(plan.skill.name, suite.root.name))
-        stream = stack.enter_context(launch.runs.record(header, equipment.secrets))
+        stream = stack.enter_context(launch.runs.record(run_id, header, equipment.secrets))
         stream.append(plan.scope(), [run_started(plan, roles, version, suite.task_source, suite.labels)])
         contents = Contents(stream, plan.scope())
         runtime = Runtime(plan=plan, equipment=equipment, stream=stream, contents=contents, stop=launch.stop)
+        spent_usd = 0.0
         if suite.needs_generation:
             from runners.generation import generate
 
             try:
                 launch.observer.note("The Skill has no tasks, so the agent is drafting some.")
-                generate(runtime, suite, cache)
+                spent_usd = generate(runtime, suite, cache)
                 launch.observer.note(f"A model wrote the tasks in {cache}. Copy it to comet/eval.yaml to keep them.")
                 plan, notices = prepare(again(), settings, gates, equipment, launch)
                 trials = planned_trials(plan)
@@ -56,12 +57,12 @@ def start(
             runtime = Runtime(plan=plan, equipment=equipment, stream=stream, contents=contents, stop=launch.stop)
         record_tasks(plan, notices, stream)
         save_plan(plan, plan.trees(), equipment.snapshots, stream, contents)
-        launch.carry_out(runtime, trials, execute, run_id)
+        launch.carry_out(runtime, trials, execute, run_id, spent_usd)
 
 
 def prepare(
     suite: Suite, settings: Settings, gates: Gates, equipment: Equipment, launch: Launch
-) -> tuple[Plan, list[tuple[str | None, Event]]]:
+) -> tuple[Plan, list[tuple[str | None, Noticed]]]:
     assert suite.skill is not None
     plan = Plan(
         settings=settings,
@@ -70,17 +71,19 @@ def prepare(
         manifest_hash=suite.manifest_hash,
         gates=gates(suite, settings),
         sandbox=equipment.sandbox.name,
+        model_variables=equipment.model_variables(),
+        reporting=launch.reporting,
     )
     equipment.snapshots.take(suite.trees, plan.trees(), equipment.secrets)
-    return plan, settle_tasks(plan, plan.tasks, equipment, launch)
+    return plan, settle_tasks(plan, equipment, launch)
 
 
-def settle_tasks(
-    plan: Plan, tasks: list[TaskSpec], equipment: Equipment, launch: Launch
-) -> list[tuple[str | None, Event]]:
+def settle_tasks(plan: Plan, equipment: Equipment, launch: Launch) -> list[tuple[str | None, Noticed]]:
     """Preflight for tasks whose trees are in place. Fills in the plan, and returns what the report should point out."""
-    plan.versions |= preflight.check_equipment(plan, tasks, equipment.access, equipment)
-    plan.images |= {task.name: equipment.image(task.environment) for task in tasks}
+    # In a re-score, what the subject worked with is in the plan already, and stays.
+    for name, versions in preflight.check_equipment(plan, plan.tasks, equipment.access, equipment).items():
+        plan.versions[name] = versions | plan.versions.get(name, {})
+    plan.images = {task.name: equipment.image(task.environment) for task in plan.tasks} | plan.images
     preflight.set_up(plan, equipment, launch.stop)
     preflight.check_skill_is_absent(plan, equipment)
     useless = preflight.find_useless(plan, equipment, launch.jobs, launch.stop)

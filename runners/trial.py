@@ -31,8 +31,8 @@ class SavedWork(msgspec.Struct, frozen=True, kw_only=True):
     """The Judge's earlier answers, where it would be asked the same again."""
 
     def digests(self) -> set[str]:
-        digests = {self.transcript, self.finished.answer_digest, *(change.digest for change in self.changes)}
-        return {digest for digest in digests if digest}
+        exact = self.finished.answer_digest, self.finished.transcript_digest
+        return set(filter(None, (self.transcript, *exact, *(change.digest for change in self.changes))))
 
 
 class Trial(msgspec.Struct, frozen=True):
@@ -56,6 +56,7 @@ class Result(msgspec.Struct, frozen=True, kw_only=True):
     outcome: Outcome
     reason: str = ""
     cause: str | None = None
+    fatal: str = ""
     work_saved: bool = False
     """The log may hold the subject's finished work, so another try needs no new attempt."""
     cost_usd: float = 0.0
@@ -69,6 +70,7 @@ def result_of(ended: AttemptEnded, turns: list[TurnEnded], work_saved: bool, sec
         outcome=ended.outcome,
         reason=secrets.mask_text(ended.reason) if ended.reason else "",
         cause=ended.cause,
+        fatal=secrets.mask_text(ended.fatal) if ended.fatal else "",
         work_saved=work_saved,
         cost_usd=sum(turn.cost_usd or 0 for turn in turns),
         unpriced=any(turn.status == "ok" and turn.cost_usd is None for turn in turns),

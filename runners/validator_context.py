@@ -9,6 +9,7 @@ from recorder.events import BASELINE_TREATMENT, SubjectFinished, TurnEnded
 from runners.agents import adapter
 from runners.roles.transcript import Transcript
 from runners.runtime import Runtime
+from runners.snapshots import Snapshots
 from runners.tasks.spec import TaskSpec
 
 _TOKENS = {
@@ -22,6 +23,13 @@ _LEGACY_GATES = {
     ("pass@1", "min"): "minPassAt1",
     ("instability_gap", "max"): "maxInstabilityGap",
 }
+
+
+def reads_tool_calls(task: TaskSpec, snapshots: Snapshots) -> bool:
+    """Whether any file of the task's `validation/` names the key of the context that holds them."""
+    entries = snapshots.trees[task.rules.package] if task.rules.package else ()
+    scripts = (entry.digest for entry in entries if entry.digest and entry.path.startswith("validation/"))
+    return any(b"events" in snapshots.content(digest).read_bytes() for digest in scripts)
 
 
 def validator_context(

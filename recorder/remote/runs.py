@@ -81,7 +81,7 @@ class RemoteRuns(Runs):
             raise
 
     @contextmanager
-    def record(self, header: Header, secrets: "Secrets") -> Iterator["Stream"]:
+    def record(self, run_id: str, header: Header, secrets: "Secrets") -> Iterator["Stream"]:
         from recorder.writing import session_stream
 
         if secrets.mask_text(self._store.secret, shapes=False) != self._store.secret:
@@ -89,10 +89,10 @@ class RemoteRuns(Runs):
                 f"The agent would be given the key of {self.place}, and could change the log with it. Take it out of "
                 "execution.env or, for Bedrock, sign the agent in with AWS_BEARER_TOKEN_BEDROCK."
             )
-        publisher, patience, sealed = self._publishers[header.run_id], _patience(), False
+        publisher, patience, sealed = self._publishers[run_id], _patience(), False
         try:
             with (
-                session_stream(self.folder / header.run_id, header, secrets) as (session, stream),
+                session_stream(self.folder / run_id, header, secrets) as (session, stream),
                 publisher.following(session),
             ):
                 yield stream

@@ -69,7 +69,9 @@ class MessageAdapter:
         return MessageDialogue(self, setup)
 
     def objection(self, skill: InstalledSkill) -> str | None:
-        """Both CLIs load any SKILL.md by its folder's name, even one without frontmatter."""
+        """Without frontmatter a Skill can still be called by its folder's name, but nothing says when to."""
+        if split_frontmatter(skill.text.removeprefix("\ufeff"))[0] is None:
+            return "it does not start with frontmatter; put `name` and `description` between --- lines at its top"
         return None
 
     def prompt_objection(self, prompt: str, skills: Sequence[InstalledSkill]) -> str | None:
@@ -265,10 +267,10 @@ class MessageDialogue:
 
     def _failure(self, exit_code: int | None) -> Failure | None:
         result, command = self._result, self._adapter.cli.commands[0]
+        if self.doomed and self._trouble and (result is None or result.subtype == "error_during_execution"):
+            return self._trouble  # it was stopped for that, and its result says only that it was
         if result and (result.is_error or result.subtype.startswith("error")):
             return self._reported_failure(result)
-        if self.doomed and self._trouble:
-            return self._trouble
         if result is None:
             retrying = f" while retrying after {self._trouble.message}" if self._trouble else ""
             crash = self._stderr.crash(command, exit_code, "without a result" + retrying)

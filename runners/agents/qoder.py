@@ -14,6 +14,7 @@ from runners.agents.schemas import asking_for
 from runners.agents.usage import without_cached_input
 from runners.agents.versions import checked_version
 from runners.sandboxes.contract import Cli
+from runners.tasks.spec import InstalledSkill
 
 TOKEN = "QODER_PERSONAL_ACCESS_TOKEN"
 _SETTINGS = '{"general":{"enableAutoUpdate":false},"privacy":{"usageStatisticsEnabled":false}}'
@@ -53,6 +54,11 @@ class QoderAdapter(MessageAdapter):
         if not (sources and found.secret(TOKEN, *sources)):
             raise missing(self.id, role, inherit, f"Set {TOKEN}: `qodercli login` does not reach a sandbox.")
         return found.access()
+
+    def objection(self, skill: InstalledSkill) -> str | None:
+        if skill.text.startswith("\ufeff"):
+            return "Qoder takes `---` for the description of a SKILL.md with a byte order mark; save it without one"
+        return super().objection(skill)
 
     def worded(self, prompt: str, setup: Setup) -> str:
         if setup.system_prompt is not None:

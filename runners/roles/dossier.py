@@ -16,7 +16,8 @@ MAX_ANSWER = 20_000
 MAX_CALLS = 40_000
 MAX_FILES = 80_000
 _MOST_LISTED = 200
-_SKILLS_FOLDER = re.compile(r"\.\w+/skills\b|SKILL\.md")
+_INSTALLED_AT = re.compile(r"(?:/workspace/|\./)?\.\w+/skills/[\w.-]+/?")
+_SKILL_TEXT = re.compile(r"SKILL\.md|\.\w+/skills(?:/\S{1,300}\.md\b|/?(?![\w/]))")
 _BY_PRODUCTS = re.compile(r"(^|/)(\.git|node_modules|__pycache__|\.?venv|\.\w+_cache)/")
 
 
@@ -26,19 +27,22 @@ def asks_about_skill(questions: Iterable[str], skill: SkillSpec) -> bool:
 
 
 def blinded(calls: Iterable[Call], skill: SkillSpec) -> list[Call]:
-    """Without the calls that load or touch a Skill, and without the Skill's own lines in what other calls printed."""
+    """Without the calls that load or read a Skill, and without its lines in what other calls printed.
+
+    Running one of its scripts is part of the work, so that call stays, less the folder that would give it away.
+    """
     own = {line.strip() for each in skill.skills for line in each.text.splitlines() if len(line.strip()) >= 20}
 
     def clean(output: str) -> str:
         lines = output.splitlines()
         # Tools put a line number or a file name before each line that they show.
         kept = (line for line in lines if not {line.strip(), re.sub(r"^\s*\S*?[\t:→]", "", line).strip()} & own)
-        return "\n".join(line for line in kept if not _SKILLS_FOLDER.search(line))
+        return "\n".join(_INSTALLED_AT.sub("", line) for line in kept if not _SKILL_TEXT.search(line))
 
     return [
-        Call(call.tool, call.input, call.status, clean(call.output))
+        Call(call.tool, _INSTALLED_AT.sub("", call.input), call.status, clean(call.output))
         for call in calls
-        if not (call.loaded_skill or call.tool == "Skill" or _SKILLS_FOLDER.search(call.input))
+        if not (call.loaded_skill or call.tool == "Skill" or _SKILL_TEXT.search(call.input))
     ]
 
 

@@ -25,7 +25,7 @@ UNPRIVILEGED_ID = 65123
 
 # Process 1 of the sandbox. It reaps orphans, and when it exits the kernel ends every other process before bwrap
 # returns. Its own stderr is closed, or it would add "Killed" to the job's.
-_INIT = ("/bin/sh", "-c", 'exec 3>&2 2>/dev/null; (exec "$@" 2>&3 3>&-); exit $?', "init")
+_INIT = "exec 3>&2 2>/dev/null; (exec 2>&3 3>&-; {}); exit $?"
 _ISOLATION = (
     "--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try", "--hostname", system.HOSTNAME,
     "--as-pid-1", "--die-with-parent", "--new-session", "--cap-drop", "ALL", "--chdir", "/",
@@ -116,11 +116,12 @@ class Bubblewrap:
             arguments += ["--dir", os.path.dirname(target), "--ro-bind", source, target]
         arguments += ["--remount-ro", "/"]
         if not self._drops_root:
-            return [*arguments, "--unshare-user-try", "--", *_INIT, *launch.command(job)]
+            return [*arguments, "--unshare-user-try", "--", *launch.command(job, _INIT)]
         # Root without capabilities still owns /proc/sys, the device nodes and every root-only file in /usr.
         drop = [f"--reuid={UNPRIVILEGED_ID}", f"--regid={UNPRIVILEGED_ID}", "--clear-groups", "--inh-caps=-all"]
+        drop.append("--pdeathsig=keep")  # a change of user would undo --die-with-parent
         capabilities = ["--cap-add", "CAP_SETUID", "--cap-add", "CAP_SETGID"]
-        return [*arguments, *capabilities, "--", *_INIT, "setpriv", *drop, *launch.command(job)]
+        return [*arguments, *capabilities, "--", "setpriv", *drop, *launch.command(job, _INIT)]
 
     def _hand_over(self, job: Job, writable: dict[str, str | None]) -> None:
         """Give the job's user its folders, and what the run prepared for it to read."""

@@ -44,10 +44,11 @@ class Running(Protocol):
         """SIGKILL goes to everything in the sandbox, and other signals to the job's process group."""
 
 
-def command(job: Job) -> list[str]:
+def command(job: Job, around: str = "{}") -> list[str]:
+    """`around` is shell code with a place for the launcher's, which saves starting a second shell."""
     if any("\0" in argument for argument in job.argv):
         raise SandboxError("The command holds a NUL character.")
-    return ["/bin/sh", "-c", _LAUNCHER, "sandbox", *job.argv]
+    return ["/bin/sh", "-c", around.format(_LAUNCHER), "sandbox", *job.argv]
 
 
 def stdin(job: Job, more_path: Sequence[str] = ()) -> bytes:

@@ -3,7 +3,9 @@
 import glob
 import os
 import shutil
+import stat
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from runners.sandboxes.contract import HOME
@@ -13,7 +15,7 @@ HOSTNAME = "sandbox"
 
 _PROGRAM_FOLDERS = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64")
 _NOT_PROGRAMS = ("/usr/src", "/usr/local/src", "/usr/local/etc")
-# Files are copied, which follows links such as resolv.conf and saves a mount for each in every job.
+# These are copied, which follows links such as resolv.conf, and saves each job a mount for every one.
 _ETC_FILES = (
     "debian_version", "gai.conf", "host.conf", "hosts", "ld.so.cache", "localtime", "mime.types", "os-release",
     "protocols", "resolv.conf", "services", "ssl/cert.pem", "ssl/ca-bundle.pem",
@@ -58,7 +60,7 @@ class System:
         masks: list[str] = []
         for path in self._masked:
             if os.path.isdir(path):
-                masks += ["--tmpfs", str(path), "--remount-ro", str(path)]
+                masks += ["--perms", "0555", "--tmpfs", str(path)]
             elif os.path.exists(path):
                 masks += ["--ro-bind", "/dev/null", str(path)]
         return [*self._arguments, *masks]
@@ -67,15 +69,31 @@ class System:
         self._arguments += ["--ro-bind", str(etc), "/etc"]
         for pattern in _ETC_FOLDERS:
             for name in glob.glob(pattern, root_dir="/etc"):
-                (etc / name).mkdir(parents=True)
-                self._arguments += ["--ro-bind", f"/etc/{name}", f"/etc/{name}"]
+                _copy_public(f"/etc/{name}", f"{etc}/{name}")
         (etc / "ssl").mkdir(exist_ok=True)
         for name in _ETC_FILES:
             if os.access(f"/etc/{name}", os.R_OK):
                 shutil.copyfile(f"/etc/{name}", etc / name)
-        written = {"hosts": f"\n127.0.0.1 localhost {HOSTNAME}\n", "nsswitch.conf": "passwd: files\ngroup: files\nhosts: files dns\n"}
+        written = {
+            "hosts": f"\n127.0.0.1 localhost {HOSTNAME}\n",
+            "nsswitch.conf": "passwd: files\ngroup: files\nhosts: files dns\n",
+        }
         for name, text in (written | accounts(uid, gid)).items():
             with (etc / name).open("a") as file:
                 file.write(text)
-        for path in (etc, *etc.rglob("*")):
-            path.chmod(0o755 if path.is_dir() else 0o644)
+        for folder, _, files in os.walk(etc):
+            os.chmod(folder, 0o755)
+            for path in (f"{folder}/{name}" for name in files):
+                if not os.path.islink(path):
+                    os.chmod(path, 0o644)
+
+
+def _copy_public(source: str, target: str) -> None:
+    """Links stay links, and what not everyone may read is left out."""
+    os.makedirs(target)
+    with suppress(PermissionError, NotADirectoryError), os.scandir(source) as items:
+        for item in items:
+            if item.is_symlink():
+                os.symlink(os.readlink(item), f"{target}/{item.name}")
+            elif item.stat().st_mode & stat.S_IROTH:
+                (_copy_public if item.is_dir() else shutil.copyfile)(item.path, f"{target}/{item.name}")

@@ -10,7 +10,10 @@ AGENTS = ("claude-code", "codex")
 GENERATOR = "You write tests for an agent Skill"
 WORK = [{"step": 0, "tools": [{"shell": "cat evals/files/*; echo hi > hi.txt"}]}, {"step": 1, "text": "Done."}]
 CASE = {"id": 1, "prompt": "Greet.", "files": ["evals/files/who.txt"], "assertions": ["It greets", "It is brief"]}
-DRAFT = {"tasks": [{"name": f"greet-{n}", "prompt": "Greet.", "expect": {"files": ["hi.txt"]}} for n in "ab"]}
+UNUSED = {"contains": [], "json": [], "commands": [], "response": {"contains": [], "notContains": []}}
+DRAFT = {
+    "tasks": [{"name": n, "prompt": "Greet.", "expect": UNUSED | {"files": ["hi.txt"]}, "rubric": []} for n in "ab"]
+}
 
 
 def evals(project):
@@ -48,11 +51,6 @@ def test_a_judge_failure_is_an_error_and_a_resume_asks_only_the_judge_again(proj
 def test_tasks_are_generated_once_labelled_and_can_be_adopted(project, scripted, agent):
     invalid = {"when": GENERATOR, "unless": "was rejected", "step": 0, "json": {"tasks": []}}
     model = scripted([*[invalid] * (agent == "codex"), {"when": GENERATOR, "step": 0, "json": DRAFT}, *WORK], agent)
-    if agent == "claude-code":  # it checks an answer against the schema itself
-        response = {"contains": [], "notContains": []}
-        for each in DRAFT["tasks"]:
-            each["rubric"] = []
-            each["expect"] |= {"contains": [], "json": [], "commands": [], "response": response}
     assert "pending generation" in project.comet("--collect").expect(0).out
     assert model.requests == []
     assert "Model-written" in project.run().expect(0).out
@@ -69,6 +67,12 @@ def test_tasks_are_generated_once_labelled_and_can_be_adopted(project, scripted,
     (project.root / "comet").mkdir()
     shutil.copy(cached, project.root / "comet/eval.yaml")
     assert "2 from comet/eval.yaml" in project.run().expect(0).err
+
+
+def test_generation_counts_towards_the_spending_limit(project, scripted):
+    scripted([{"when": GENERATOR, "step": 0, "json": DRAFT}, *WORK])
+    for flags in (project.flags, ["--resume"]):
+        assert project.comet(*flags, "--max-cost", 0.0001, "--format", "json").expect(3).json["metrics"]["missing"] == 2
 
 
 def test_a_generation_that_fails_counts_no_trial_and_keeps_its_cost(project, scripted):

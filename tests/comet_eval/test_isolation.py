@@ -75,6 +75,16 @@ def test_a_key_shape_is_masked_in_events_but_changes_no_file_or_verdict(project)
     assert "masked" in project.comet("--rescore").expect(3).err
 
 
+def test_a_passed_variable_is_masked_only_if_its_name_says_that_it_is_a_secret(project):
+    plain = {"GIT_AUTHOR_NAME": "The Author", "TOKENIZER_PATH": "/models/a1", "SSH_KEY_FILE": "/keys/id_1"}
+    secret = {"GH_TOKEN": "value-0001", "PGPASSWORD": "value-0002", "DB_URL": "pg://me:value-0003@db"}
+    project.env |= plain | secret
+    project.manifest(task(prompt="env > done.txt"), execution={"env": [*plain, *secret]})
+    project.run().expect(0)
+    ((seen,),) = project.sql("SELECT content FROM files")
+    assert all(value in seen for value in plain.values()) and "value-000" not in seen
+
+
 def test_a_short_dummy_key_garbles_nothing(project):
     project.env["ANTHROPIC_API_KEY"] = "test"
     project.manifest(task(prompt="echo a test of x | tee done.txt"))

@@ -77,9 +77,9 @@ def test_a_task_that_was_given_something_else_is_named_and_not_rescored(project)
     done = project.comet("--rescore", "--format", "json").expect(3)
     assert 'task "reworded": Not re-scored: its prompt changed' in done.err
     assert 'task "refurnished": Not re-scored: its starting workspace changed' in done.err
-    assert "saved run: new" in done.err and "today's tasks: dropped" in done.err
-    assert [done.json["metrics"][name] for name in ("trials", "passed", "pass@1")] == [3, 1, None]
-    assert project.comet("--resume", "--format", "json").expect(0).json["spend"]["all"]["turns"] == 2
+    assert 'new": Not re-scored: the saved run' in done.err and "today's tasks: dropped" in done.err
+    assert [done.json["metrics"][name] for name in ("trials", "passed", "pass@1")] == [4, 1, None]
+    assert project.comet("--resume", "--format", "json").expect(0).json["spend"]["all"]["turns"] == 3
 
 
 def test_a_trial_that_ended_in_an_error_stays_one(project):
@@ -87,3 +87,49 @@ def test_a_trial_that_ended_in_an_error_stays_one(project):
     project.run().expect(3)
     assert project.comet("--rescore", "--format", "json").expect(3).json["metrics"]["errors"] == 1
     assert "nothing to re-score" in project.comet("--rescore", "--task", "crashes").expect(2).err
+
+
+def test_a_partial_rescore_cannot_hide_a_failing_task_from_the_next(project):
+    project.manifest(task("good"), task("bad", "true"))
+    project.run().expect(1)
+    project.comet("--rescore", "--task", "good").expect(0)
+    assert 'task "bad": Not re-scored' in project.comet("--rescore").expect(3).err
+
+
+def test_a_rescore_says_that_the_skill_changed_and_keeps_the_runs_limits_and_version(project):
+    project.manifest(task("slow", "sleep 60", timeout=1), task("crashes", "exit 1"))
+    project.run().expect(3)
+    project.write("SKILL.md", (project.root / "SKILL.md").read_text() + "More.\n")
+    project.manifest(task("slow", "sleep 60", timeout=600), task("crashes", "exit 1"))
+    out = project.comet("--rescore").expect(3).out
+    assert "The Skill has changed" in out and "its 1 s ran out" in out
+    stand_in = project.folder / "bin/claude"
+    stand_in.write_text(stand_in.read_text().replace("2.1.358", "2.2.0"))
+    assert "2.1.358" in project.comet("--resume").expect(2).err
+
+
+def test_resuming_an_interrupted_rescore_does_not_pay_the_judge_again(project, scripted):
+    model = scripted([judge_reply(1), *WORK])
+    project.manifest(task(rubric=["Neat"]), judge={})
+    project.run().expect(0)
+    asked = len(model.requests)
+    project.manifest(task(rubric=["Neat"], expect={"commands": [{"run": "test -e done.txt && sleep 3"}]}), judge={})
+    process = project.start("--rescore")
+    next(line for line in process.stderr if line.startswith("Run "))
+    process.terminate()
+    project.finish(process).expect(143)
+    report = project.comet("--resume", "--format", "json").expect(0).json
+    assert (report["tasks"]["t"]["metrics"]["judge.neat"], len(model.requests)) == (0.75, asked)
+    assert project.sql("SELECT count(*) FROM judgements GROUP BY run_id") == [(4,), (4,)]
+
+
+def test_a_validator_sees_the_same_tool_calls_again_though_the_log_masks_them(project, scripted):
+    scripted([{"step": 0, "tools": [{"shell": "echo AKIA" + "B7" * 8}]}, WORK[1]])
+    project.write("tasks/t/task.toml", '[validation]\ntest_scripts = ["check.py"]')
+    project.write("tasks/t/instruction.md", "Go.")
+    seen = '"B7B7" in str(json.load(open("_test_context.json"))["events"]["commands_run"])'
+    project.write("tasks/t/validation/check.py", f'import json\nassert {seen}\nprint(\'{{"passed": ["seen"]}}\')')
+    project.manifest({"source": "tasks/t"})
+    project.run().expect(0)
+    project.comet("--rescore").expect(0)
+    assert project.sql("SELECT count(*) FROM tool_calls WHERE input LIKE '%B7B7%'") == [(0,)]

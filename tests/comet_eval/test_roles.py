@@ -70,6 +70,21 @@ def test_scripted_replies_come_in_order_and_max_turns_is_a_normal_stop(project, 
     assert (prompts(project), bodies(model, SIMULATOR)) == (["Go.", "A", "B", "C"], [])
 
 
+def test_a_closing_offer_gets_no_scripted_reply(project, scripted):
+    scripted([STOP, WORK[0], {"text": "All done. Anything else?", "repeat": True}])
+    project.manifest(task(prompt="Go.", interaction=AUTO | {"decisionReply": "Yes"}))
+    project.run().expect(0)
+    assert prompts(project) == ["Go."]
+
+
+def test_a_wrong_key_of_the_judge_stops_the_run_and_keeps_the_verdict_so_far(project, scripted):
+    scripted([{"when": JUDGE, "status": 401, "repeat": True}, *WORK])
+    project.manifest(task(), judge={})
+    report = project.run("--count", 5, "--jobs", 1, "--format", "json").expect(3).json
+    assert (report["metrics"]["passed"], report["metrics"]["missing"]) == (1, 4)
+    assert "judge" in report["reasons"][0]["message"]
+
+
 def test_a_marker_starts_a_conversation_that_remembers_nothing(project, scripted):
     model = scripted([STOP, {"when": "FIRST-PROMPT", "text": "Saved. NEW-SESSION"}, *WORK])
     interaction = AUTO | {"freshResumeMarker": "NEW-SESSION", "continuePrompt": "Pick it up."}

@@ -1,6 +1,7 @@
 """Nothing that was paid for is lost: kills, signals, full disks, outages and spending limits."""
 
 import os
+import shutil
 import signal
 import subprocess
 from pathlib import Path
@@ -95,6 +96,9 @@ def test_a_resume_refuses_to_mix_versions_models_or_sandboxes(project):
     before = sorted(project.runs()[0].glob("log/*"))
     assert "(one)" in project.comet("--resume", "--model", "two").expect(2).err
     assert "(bubblewrap)" in project.comet("--resume", "--sandbox", "docker").expect(2).err
+    project.env["CLAUDE_CODE_SUBAGENT_MODEL"] = "other"
+    assert "CLAUDE_CODE_SUBAGENT_MODEL was not set" in project.comet("--resume").expect(2).err
+    del project.env["CLAUDE_CODE_SUBAGENT_MODEL"]
     stand_in = project.folder / "bin/claude"
     stand_in.write_text(stand_in.read_text().replace("2.1.358", "2.2.0"))
     assert "version 2.1.358, and the one here is 2.2.0" in project.comet("--resume").expect(2).err
@@ -154,6 +158,16 @@ def test_the_spending_limit_stops_new_trials_and_holds_across_resumes(project):
     assert passed(3, "--resume") == 3
     assert passed(0, "--resume", "--max-cost", 1) == 6
     assert "codex reports no cost" in project.comet("--agent", "codex", "--max-cost", 1).expect(2).err
+
+
+def test_a_copy_of_a_run_resumes_by_itself_with_the_reports_that_were_asked_for(project):
+    project.manifest(task())
+    project.run("--count", 2, "--jobs", 1, "--max-cost", 0.001, "--html").expect(3)
+    (original,) = project.runs()
+    copy = shutil.copytree(original / "log", original.with_name("backup") / "log").parent
+    project.comet(copy, "--resume", "--max-cost", 1).expect(0)
+    assert (copy / "summary.html").exists()
+    project.comet(original, "--report").expect(3)
 
 
 def on_small_disk(project, folder, size, script):

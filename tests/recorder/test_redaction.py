@@ -61,7 +61,7 @@ def test_the_stream_masks_every_column_but_keeps_check_ids_apart(tmp_path):
         planned = TaskPlanned("p", "inline", (), 1, (PlannedCheck(f"contains:{shaped}", ""),))
         check = CheckFinished(f"contains:{shaped}", "failed", f"{key} {shaped}", found=f"{key} {shaped}")
         stream.append(Scope(), [planned, check, LinePrinted(key, "plain")])
-    plan, check, line = (event for _, event in open_run(tmp_path).events(TaskPlanned, CheckFinished, LinePrinted))
+    line, plan, check = (event for _, event in open_run(tmp_path).events(TaskPlanned, CheckFinished, LinePrinted))
     assert check.message == check.found == "[REDACTED] [REDACTED]"
     assert check.check_id == plan.checks[0].id == f"contains:{shaped}"
     assert line == LinePrinted("[REDACTED]", "plain")

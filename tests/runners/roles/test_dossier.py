@@ -16,10 +16,15 @@ def test_the_judge_cannot_tell_that_the_skill_was_there():
     calls = [
         Call("Skill", '{"skill":"greeter"}', "ok", "Launching skill: greeter"),
         Call("Bash", '{"command":"sed 9q SK*"}', "ok", LINE, loaded_skill=True),
+        Call("Read", '{"file_path":"/workspace/.claude/skills/greeter/references/a.md"}', "ok", "more rules"),
+        Call("Bash", '{"command":"ls .claude/skills"}', "ok", "greeter"),
         Call("Bash", '{"command":"python .claude/skills/greeter/run.py"}', "ok", "ran"),
         Call("Bash", '{"command":"grep -rn word ."}', "ok", f"./.agents/skills/greeter/x.md:1:hi\n  4\t{LINE}\na.txt"),
     ]
-    assert dossier.blinded(calls, SKILL) == [Call("Bash", '{"command":"grep -rn word ."}', "ok", "a.txt")]
+    assert dossier.blinded(calls, SKILL) == [
+        Call("Bash", '{"command":"python run.py"}', "ok", "ran"),
+        Call("Bash", '{"command":"grep -rn word ."}', "ok", "a.txt"),
+    ]
 
 
 def test_only_a_question_about_the_skill_lifts_the_blind():

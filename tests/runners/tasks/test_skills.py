@@ -147,11 +147,12 @@ def test_a_flawed_skill_gets_a_warning(skill, text, message):
         ("---\rname: notes\rdescription: A\r---\r", "CR alone"),
     ],
 )
-def test_unusable_frontmatter_is_refused_only_by_an_agent_that_would_skip_it(skill, text, message):
+def test_a_skill_without_usable_frontmatter_is_refused_in_preflight(skill, text, message):
     skill.write("SKILL.md", text)
     suite = skill.compile()
     assert suite.errors == [] and any(message in str(warning) for warning in suite.warnings)
-    assert [name for name, agent in ADAPTERS.items() if agent.objection(suite.skill.skills[0])] == ["codex"]
+    objecting = [name for name, agent in ADAPTERS.items() if agent.objection(suite.skill.skills[0])]
+    assert objecting == (["codex"] if message == "description is missing" else list(ADAPTERS))
 
 
 def test_a_skill_that_is_not_utf8_is_refused(skill):
