@@ -1,5 +1,6 @@
 """What each mode of the command does. Each imports only what it needs."""
 
+import gc
 import os
 import sys
 from collections.abc import Callable, Mapping
@@ -26,6 +27,7 @@ DEFAULT_JOBS = 4
 def dispatch(options: Options) -> int:
     # Arrow's own allocator keeps what it frees, which adds about 90 MB to a long run.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    gc.set_threshold(50_000)  # imports and parsing make many objects and few cycles
     interruption = Interruption()
     try:
         options.check()
@@ -176,7 +178,7 @@ class _Command:
     def _introduce(self, planned: "Planned") -> None:
         from comet_eval.banner import banner
 
-        if planned.settings and planned.suite.skill:
+        if planned.settings and not planned.suite.errors:
             say(banner(planned.suite, planned.settings, planned.cache))
 
     def _record(

@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from recorder.events import Event, Scope
 
@@ -15,6 +16,7 @@ ORIGIN = pa.schema(
         "writer": pa.string(),
         "seq": pa.int64(),
         "inherited": pa.bool_(),
+        "bulk": pa.bool_(),
     }
 )
 SCOPE = pa.struct(
@@ -42,6 +44,8 @@ BODY = pa.struct(
 SCHEMA = pa.schema([*ORIGIN, *SCOPE, *BODY])
 QUOTED_KIND = "tool.finished"
 """Its text is stored as a JSON string, as the raw line spells it. That makes a log a quarter smaller."""
+_BULK_KINDS = pa.array(["line.printed", "tool.called", "tool.finished", "content.stored"])
+_MESSAGE, _USER = pa.scalar("message.sent"), pa.scalar("user")
 
 EVENT_TYPES: dict[str, type[Event]] = {str(cls.__struct_config__.tag): cls for cls in Event.__subclasses__()}
 _FIELDS = {kind: [field.encode_name for field in msgspec.structs.fields(cls)] for kind, cls in EVENT_TYPES.items()}
@@ -57,6 +61,13 @@ def body_columns(events: Sequence[Event]) -> list[pa.Array]:
             row["payload"] = msgspec.json.encode({name: row[name] for name in names})
     columns: list[pa.Array] = pa.array(rows, BODY).flatten()
     return columns
+
+
+def is_bulk(body: Sequence[pa.Array]) -> pa.Array:
+    """Which rows are transcript or file content. They get a row group of their own, which reports never open."""
+    kind, name = body[:2]
+    said_by_agent = pc.and_kleene(pc.equal(kind, _MESSAGE), pc.not_equal(name, _USER))
+    return pc.or_(pc.is_in(kind, _BULK_KINDS), said_by_agent)
 
 
 def decode(batch: pa.RecordBatch) -> Iterator[tuple[Scope, Event]]:

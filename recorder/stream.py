@@ -128,12 +128,14 @@ class Stream:
         count, first = len(events), self._seq
         self._seq += count
         scopes = pa.array([(clock, *astuple(scope)) for clock, scope, _ in pending], rows.SCOPE)
+        body = self._masked(rows.body_columns(events))
         columns = [
             *(pa.repeat(value, count) for value in self._origin),
             pa.arange(first, first + count),
             pa.repeat(pa.scalar(False, pa.bool_()), count),
+            rows.is_bulk(body),
             *scopes.take(pa.array(owners, pa.int32())).flatten(),
-            *self._masked(rows.body_columns(events)),
+            *body,
         ]
         return pa.RecordBatch.from_arrays(columns, schema=rows.SCHEMA)
 

@@ -27,18 +27,15 @@ from recorder.rows import SCHEMA
 from recorder.stream import LogFailed, Stream
 
 ROLL_BYTES = 16 * 2**20
-_BULK_KINDS = pa.array(["line.printed", "tool.called", "tool.finished", "content.stored"])
 _LONG_COLUMNS = ("text", "content")
 
 
 def _row_groups(table: pa.Table) -> list[pa.Table]:
-    """The transcript and file contents, then the few rows that reports read, which so decompress nothing else.
+    """The bulk, then the few rows that reports read.
 
-    Each group keeps the order of writing, and in this order no row is read before a transcript row that preceded it.
+    Each group keeps the order of writing, and in this order no row is read before a bulk row that preceded it.
     """
-    said_by_agent = pc.and_kleene(pc.equal(table["kind"], "message.sent"), pc.not_equal(table["name"], "user"))
-    is_bulk = pc.or_(pc.is_in(table["kind"], _BULK_KINDS), said_by_agent)
-    return [group for mask in (is_bulk, pc.invert(is_bulk)) if len(group := table.filter(mask))]
+    return [group for mask in (table["bulk"], pc.invert(table["bulk"])) if len(group := table.filter(mask))]
 
 
 def roll(journal: Path) -> None:
@@ -53,7 +50,7 @@ def roll(journal: Path) -> None:
         data_page_size=ROLL_BYTES,
         use_dictionary=[name for name in SCHEMA.names if name not in (*_LONG_COLUMNS, "seq", "ref")],
         column_encoding={"seq": "DELTA_BINARY_PACKED"},
-        write_statistics=["run_id", "kind", "task"],
+        write_statistics=["run_id", "kind", "task", "bulk"],
         write_page_checksum=True,
         store_schema=False,
     ) as writer:
