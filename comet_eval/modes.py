@@ -144,12 +144,18 @@ class _Command:
         return delivery.deliver(self._places.runs.open(run_id))
 
     def sql(self) -> int:
-        from projections.query import print_query
+        from projections.query import BadPage, print_query
 
-        logs, refusals = every_log(self._places, self._options.run, whole=False)
-        for refusal in refusals:
-            say(refusal)
-        print_query(logs, self._options.sql or "", self._options.format, sys.stdout)
+        def ask(*, whole: bool) -> None:
+            logs, refusals = every_log(self._places, self._options.run, whole=whole)
+            for refusal in refusals:
+                say(refusal)
+            print_query(logs, self._options.sql or "", self._options.format, sys.stdout)
+
+        try:
+            ask(whole=False)
+        except BadPage:
+            ask(whole=True)  # which finds the damaged run, and leaves it out
         return 0
 
     def _delivery(self, suite: "Suite | None") -> Delivery:

@@ -6,6 +6,7 @@ import shutil
 import tempfile
 import weakref
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -22,7 +23,9 @@ _READS_CATALOGUE = re.compile(r"\b(tables|views|describe\W*$|information_schema|
 
 def connect(logs: Sequence[RunLog], needed_by: str | None = None) -> duckdb.DuckDBPyConnection:
     """With `needed_by`, only the views that this query names are made."""
-    spill = tempfile.mkdtemp(prefix="comet-eval-sql-")
+    spill = ""  # on a full disk there is nowhere to spill, and a report must still work
+    with suppress(OSError):
+        spill = tempfile.mkdtemp(prefix="comet-eval-sql-")
     connection = duckdb.connect(
         config={
             "autoinstall_known_extensions": False,

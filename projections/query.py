@@ -23,17 +23,24 @@ _ENCODER = msgspec.json.Encoder(decimal_format="number", enc_hook=str)
 _NUMBERS = (int, float, Decimal)
 
 
+class BadPage(Refusal):
+    """A page that was fetched from a store is damaged. Nothing has been printed yet."""
+
+
 def print_query(logs: Sequence[RunLog], sql: str, format: Format, out: TextIO) -> None:
     if not sql.strip():
         raise Refusal(f'--sql needs a query, such as "FROM trials". {_views()}')
+    printing = False
     try:
         with connect(logs, sql) as connection:
             result = connection.execute(sql)
             names = _distinct([column[0] for column in result.description or ()])
             first = result.fetchmany(BATCH_ROWS)  # so that most errors come before any output
+            printing = True
             _WRITERS[format](names, chain([first], iter(lambda: result.fetchmany(BATCH_ROWS), [])), out)
     except duckdb.Error as error:
-        raise Refusal(f"The query failed. {visible(str(error))}\n\n{_views()}") from None
+        kind = BadPage if not printing and "checksum verification failed" in str(error) else Refusal
+        raise kind(f"The query failed. {visible(str(error))}\n\n{_views()}") from None
 
 
 def _views() -> str:

@@ -2,9 +2,9 @@
 
 import tempfile
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from recorder.events import Role
@@ -14,6 +14,7 @@ from runners.equipment import Equipment
 from runners.grading import needs_sandbox, passes_untouched, programs_needed
 from runners.plan import Plan
 from runners.runtime import bench_for
+from runners.sandboxes import probes
 from runners.sandboxes.contract import SandboxError
 from runners.setup_handlers import SetupFailed, run_setup
 from runners.tasks.spec import TaskSpec
@@ -30,7 +31,7 @@ def _about(task: TaskSpec) -> Iterator[None]:
 
 
 def check_equipment(
-    plan: Plan, tasks: list[TaskSpec], roles: Iterable[Role], equipment: Equipment
+    plan: Plan, tasks: list[TaskSpec], roles: Collection[Role], equipment: Equipment
 ) -> dict[str, dict[str, str]]:
     """Get each task's image, and prove that the roles' CLIs run there. Returns their versions by task and agent."""
     agents = {plan.settings.role(role).agent for role in roles}
@@ -41,6 +42,10 @@ def check_equipment(
             image = equipment.image(task.environment)
         versions[task.name] = {agent: equipment.version(agent, task.environment) for agent in agents}
         needed.setdefault(image, {}).update(dict.fromkeys(programs_needed(task), task))
+    if "subject" in roles:
+        for task in {task.environment: task for task in tasks if task.interaction.mode == "auto_user"}.values():
+            with _about(task):
+                _check_resumes(plan.settings.subject.agent, task, equipment)
     for image, programs in needed.items():
         for program in sorted(equipment.sandbox.missing(set(programs), image) if programs else ()):
             raise Refusal(
@@ -49,6 +54,19 @@ def check_equipment(
                 "that has it."
             )
     return versions
+
+
+def _check_resumes(agent: str, task: TaskSpec, equipment: Equipment) -> None:
+    """A wrapper that has no help to show is given the benefit of the doubt."""
+    program = equipment.program(agent, task.environment)
+    argv, shown = (program.command, *adapter(agent).help_args), ""
+    with suppress(SandboxError):
+        shown = probes.ask(equipment.sandbox, equipment.scratch, argv, program.image, program).lower()
+    if "usage:" in shown and "resume" not in shown:
+        raise Refusal(
+            f"auto_user has to resume a conversation, and this build of {agent} cannot. "
+            f"Upgrade {adapter(agent).cli.npm_package}, or use interaction.mode: none."
+        )
 
 
 def check_skill_is_absent(plan: Plan, equipment: Equipment) -> None:

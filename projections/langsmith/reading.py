@@ -79,7 +79,7 @@ class Trace(msgspec.Struct):
 
 
 def open_views(log: RunLog) -> DuckDBPyConnection:
-    connection = connect([log], "events trials checks scores")
+    connection = connect([log], "events trials checks scores _weighted")
     connection.execute(Path(__file__).with_name("traces.sql").read_text(encoding="utf-8"))
     return connection
 

@@ -40,10 +40,7 @@ WITH scored AS (FROM _traces WHERE scored), planned AS (
     UNION ALL
     SELECT number, 'rubric.' || dimension, score, NULL, false FROM scores JOIN scored USING (task, treatment, rep)
     UNION ALL
-    SELECT number, 'weighted_score', _total(score * weight) / _total(weight), NULL, false
-    FROM scores
-    JOIN scored USING (task, treatment, rep)
-    GROUP BY number
+    SELECT number, 'weighted_score', score, NULL, false FROM _weighted JOIN scored USING (task, treatment, rep)
     UNION ALL
     SELECT number, if(kind = 'metric.reported', 'validator.', 'judge.') || name, value, text, kind = 'criterion.judged'
     FROM _graded

@@ -14,10 +14,6 @@ WITH all_of AS (
     FROM _graded
     WHERE kind = 'check.finished' AND scored AND status = 'passed'
     GROUP BY ALL
-), weighted AS (
-    SELECT run_id, task, treatment, _total(score * weight) / _total(weight) AS score
-    FROM scores
-    GROUP BY run_id, task, treatment, rep
 )
 SELECT
     run_id, task, treatment,
@@ -47,7 +43,7 @@ SELECT
 FROM (SELECT * RENAME (id AS name) FROM (SELECT run_id, task, treatment, n, unnest(checks, recursive := true) FROM _cells))
 LEFT JOIN check_passes USING (run_id, task, treatment, name)
 UNION ALL
-SELECT run_id, task, treatment, 'weighted_score', _total(score) / count(*) FROM weighted GROUP BY ALL
+SELECT run_id, task, treatment, 'weighted_score', _total(score) / count(*) FROM _weighted GROUP BY ALL
 UNION ALL
 SELECT run_id, task, treatment, 'rubric.' || dimension, _total(score) / count(*) FROM scores GROUP BY ALL
 UNION ALL

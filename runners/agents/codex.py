@@ -27,6 +27,7 @@ class CodexAdapter:
     cli = Cli(("codex",), "@openai/codex")
     skills_folder = SKILLS_FOLDER
     reports_cost = False
+    help_args: tuple[str, ...] = ("exec", "--help")
 
     def version(self, version_output: str) -> str:
         return checked_version(version_output, self.cli, oldest=(0, 100, 0))

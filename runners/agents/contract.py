@@ -114,6 +114,8 @@ class Adapter(Protocol):
     skills_folder: str
     """Relative to the workspace."""
     reports_cost: bool
+    help_args: tuple[str, ...]
+    """They print the usage of a turn, in which a build that can resume a conversation says so."""
 
     def version(self, version_output: str) -> str:
         """Raises Refusal for a version that is too old to drive."""

@@ -50,6 +50,7 @@ class MessageAdapter:
 
     cli: Cli
     skills_folder: str
+    help_args: tuple[str, ...] = ("--help",)
     local_commands: frozenset[str]
     """Commands that the CLI answers by itself."""
     built_in_skills: frozenset[str]

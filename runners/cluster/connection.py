@@ -25,7 +25,7 @@ _WORKER_VARIABLES = {"RAY_kill_child_processes_on_worker_exit": "0"}
 @contextmanager
 def connected(neutral_folder: Path) -> Iterator[None]:
     if find_spec("ray") is None:
-        raise Refusal("--executor ray needs Ray. Install it with `pip install 'comet-eval[ray]'`.")
+        raise Refusal("--executor ray needs Ray. Install it with `pip install ray`.")
     address = _address()
     os.environ["RAY_ENABLE_UV_RUN_RUNTIME_ENV"] = "0"  # or under `uv run` Ray uploads the current folder to every node
     import ray

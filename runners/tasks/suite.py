@@ -36,7 +36,11 @@ class Problem(msgspec.Struct, frozen=True, kw_only=True):
 
     def __str__(self) -> str:
         place = self.file and (f"{self.file}:{self.line}" if self.line else self.file)
-        return ": ".join(filter(None, (place, self.task and f'task "{self.task}"', self.message)))
+        # A task with no usable name goes by its field, which the message gives already.
+        named = (
+            self.task and not (self.task.endswith("]") and self.message.startswith(self.task)) and f'task "{self.task}"'
+        )
+        return ": ".join(part for part in (place, named, self.message) if isinstance(part, str) and part)
 
 
 class RoleChoice(msgspec.Struct, frozen=True, kw_only=True):

@@ -52,6 +52,19 @@ def test_a_query_fetches_only_its_columns(project, bucket):
     assert bucket.fetched > 8_000_000
 
 
+def test_a_damaged_page_does_not_block_a_query_over_the_other_runs(project, bucket):
+    project.manifest(task(prompt="head -c 400000 /dev/urandom > done.txt"))
+    for _ in range(2):
+        project.comet("--log-root", bucket.uri).expect(0)
+    segment = max(bucket.paths(".parquet"), key=lambda path: len(bucket.read(path)))
+    content = bytearray(bucket.read(segment))
+    content[200_000] ^= 1
+    bucket.write(segment, bytes(content))
+    query = "SELECT octet_length(bytes) AS size FROM files"
+    done = project.comet("--sql", query, "--format", "json", "--log-root", bucket.uri).expect(0)
+    assert done.json == [{"size": 400_000}] and "damaged" in done.err
+
+
 def test_the_stores_key_reaches_no_sandbox_log_or_message(project, bucket):
     project.manifest(task(prompt="env > done.txt; cat /proc/*/environ >> done.txt; cat done.txt >&2"))
     done = project.comet("--log-root", f"s3://{KEY}:{SECRET}@{bucket.prefix}").expect(0)

@@ -177,9 +177,11 @@ def test_each_preflight_failure_has_its_own_message_and_leaves_no_run(project):
     project.write("comet/start/.claude/skills/greeter/SKILL.md", "a copy")
     project.manifest(task(workspace="start"))
     assert "where the Skill is to be installed" in refused()
-    project.manifest(task())
+    project.manifest(task(interaction=AUTO))
+    (project.folder / "bin/claude").write_text("#!/bin/sh\necho 'Usage: claude 2.1.358 [--print]'\n")
+    assert "has to resume a conversation" in refused()
     (project.folder / "bin/claude").write_text("#!/bin/sh\necho 1.0.3\n")
     assert "2.1.0" in refused()
     project.write("SKILL.md", "No frontmatter.")
-    assert "frontmatter" in refused()
+    assert "does not start with frontmatter" in refused()
     assert project.runs() == []

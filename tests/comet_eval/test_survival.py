@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from benchmarks.soak import soak
+from projections.report import build_report
 from recorder.events import AttemptEnded, AttemptStarted, SubjectFinished
 from recorder.reading import open_run
 from tests.rigs.command import COMET, SANDBOXES, task, wait_for
@@ -197,6 +198,16 @@ def test_a_full_disk_loses_no_finished_trial(project):
     assert (run, report, resumed, ended) == (3, 3, 0, 12), done.stderr
     assert "No space left" in done.stderr
     assert 0 < done.stderr.split("No space left")[0].count("] passed") <= kept < 12
+
+
+def test_a_report_needs_no_room_for_temporary_files(project, monkeypatch):
+    def full(**_):
+        raise OSError(28, os.strerror(28))
+
+    project.manifest(task())
+    project.run().expect(0)
+    monkeypatch.setattr("tempfile.mkdtemp", full)
+    assert build_report(open_run(project.runs()[0])).verdict == "passed"
 
 
 def test_a_full_scratch_disk_is_not_a_failure_of_the_skill(project):

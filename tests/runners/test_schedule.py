@@ -36,7 +36,9 @@ def play(result_of, jobs=1, **budget):
     def look_up(trial):
         return replace(trial, grading=trial.grading + 1)
 
-    return Schedule(execute, look_up, lambda then: then(), Quiet(), threading.Event(), **budget).run(TRIALS, jobs), tried
+    return Schedule(execute, look_up, lambda then: then(), Quiet(), threading.Event(), **budget).run(
+        TRIALS, jobs
+    ), tried
 
 
 @given(st.lists(st.integers(0, 2), min_size=10, max_size=10), st.integers(1, 6))
