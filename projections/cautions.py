@@ -122,7 +122,7 @@ _TASK_WARNINGS: tuple[tuple[str, str, Callable[[Task], bool]], ...] = (
     ),
     (
         "rubric_skipped",
-        "The rubric was skipped, as the Judge is off. `--rescore --judge-model NAME` scores the saved work.",
+        "The rubric was skipped, as the Judge is off. To score the saved work: --rescore --judge-model NAME",
         lambda task: any(one.status == "skipped" for trial in task.trials for one in trial.judgements),
     ),
     (

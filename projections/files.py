@@ -15,10 +15,11 @@ COMMENT_CHARACTERS = 65_000
 
 
 def write_reports(report: Report, folder: Path, markdown: bool = True) -> list[Path]:
-    contents = {"report.json": as_json(report), "junit.xml": junit.render(report)}
-    if markdown:
-        contents["summary.md"] = as_markdown(report).encode()
-    return [write_whole(folder / name, content) for name, content in contents.items()]
+    written = [
+        write_whole(folder / "report.json", as_json(report)),
+        write_whole(folder / "junit.xml", junit.render(report)),
+    ]
+    return written + ([write_whole(folder / "summary.md", as_markdown(report).encode())] if markdown else [])
 
 
 def as_json(document: object) -> bytes:

@@ -324,7 +324,5 @@ class AttemptEnded(Event, frozen=True, tag="attempt.ended"):
     """Empty for a pass."""
     cause: str | None = field(name="name", default=None)
     """For an error, its class: `auth`, `rate_limit`, `sandbox`, `judge` and so on."""
-    judge_key: str | None = field(name="ref", default=None)
-    """Hash of what the Judge was asked and who it was, when it answered. A re-score reuses answers by it."""
     fatal: str = ""
     """What went wrong that every other trial would meet too, such as a rejected key, whatever the outcome."""

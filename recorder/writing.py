@@ -192,6 +192,7 @@ def session_stream(run_folder: Path, header: Header, secrets: Secrets) -> Iterat
         finally:
             stream.close()
         session.seal()
+    pa.default_memory_pool().release_unused()  # or the report that follows would come on top of it
 
 
 @contextmanager

@@ -65,17 +65,16 @@ def assess(
     )
     events: list[Event] = list(grade(work, bench_for(task, plan, runtime.equipment, runtime.stop)))
     judgements: list[Judgement] = list(saved.judgements) or questions.skipped()
-    key, cause = questions.key(judge) if judge and (record or saved.judgements) else None, "check"
-    fatal = ""
+    cause, fatal = "check", ""
     if judge and record:
         try:
             judgements = questions.ask(record, judge, hire)
         except (RoleFailed, SandboxError) as failure:
-            judgements, key = questions.failed(str(failure)), None
+            judgements = questions.failed(str(failure))
             cause = failure.cause if isinstance(failure, RoleFailed) and failure.cause in FATAL else "judge"
             fatal = str(failure) * (cause in FATAL)
     events += judgements
-    return events, replace(_conclude(task, saved.finished, events, cause), judge_key=key, fatal=fatal)
+    return events, replace(_conclude(task, saved.finished, events, cause), fatal=fatal)
 
 
 def _conclude(task: TaskSpec, finished: SubjectFinished, events: list[Event], error_cause: str) -> AttemptEnded:

@@ -29,6 +29,8 @@ class Past(msgspec.Struct):
     finished: events.SubjectFinished | None = None
     ended: events.AttemptEnded | None = None
     judgements: list[Judgement] = []
+    judged_in: int | None = None
+    """The grading that `judgements` are from. A later one may have ended in an error before it got to the Judge."""
 
     @property
     def has_verdict(self) -> bool:
@@ -77,14 +79,15 @@ class History:
         if (scope.attempt or 0) > self.trials[key].attempt:
             self.trials[key] = Past(scope.attempt or 0)
         past = self.trials[key]
-        if (scope.grading or 0) > past.grading:
-            past.grading, past.judgements = scope.grading or 0, []
+        past.grading = max(past.grading, scope.grading or 0)
         match event:
             case events.FileChanged():
                 past.changes.append(event)
             case events.SubjectFinished():
                 past.finished = event
             case events.CriterionJudged() | events.CheckFinished(judged=True):
+                if scope.grading != past.judged_in:
+                    past.judged_in, past.judgements = scope.grading, []
                 past.judgements.append(event)
             case events.AttemptEnded():
                 past.ended = event

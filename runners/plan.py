@@ -28,6 +28,8 @@ class Plan(msgspec.Struct, kw_only=True, dict=True):
     reporting: tuple[str, ...] = ()
     """The reports that were asked for, which a resume makes too."""
     model_variables: dict[str, str] = {}
+    ready_image: str | None = None
+    """What stood in for the generic image."""
     versions: dict[str, dict[str, str]] = {}
     """The CLI version by task and agent. Tasks differ only where their images bring their own CLI."""
     images: dict[str, str | None] = {}

@@ -29,7 +29,7 @@ def rescore(run_id: str, parent: RunLog, suite: Suite, choices: Choices, gates: 
     check_same_settings(old, replace(choices, judge=RoleChoice()), None)
     plan, unfit = _plan(old, suite, choices, gates, launch)
     kept = {task.name: task.hashes.rules for task in plan.tasks if task.name not in unfit}
-    trials = _trials(plan, set(kept), history)
+    trials = _trials(plan, old, set(kept), history)
     if not trials:
         causes = "".join(f'\n  task "{name}": {why}' for name, why in list(unfit.items())[:10])
         raise Refusal(f"The run {parent.run_id} has nothing to re-score for these tasks. Start a new run.{causes}")
@@ -78,6 +78,7 @@ def _plan(old: Plan, suite: Suite, choices: Choices, gates: Gates, launch: Launc
         sandbox=old.sandbox,
         reporting=launch.reporting,
         model_variables=old.model_variables,
+        ready_image=old.ready_image,
         versions={task.name: old.versions.get(task.name) or next(iter(old.versions.values())) for task in tasks},
         images={name: old.images[name] for name in kept},
         starts={name: old.starts[name] for name in kept},
@@ -117,12 +118,10 @@ def _with_packages(old: SkillSpec, today: SkillSpec | None) -> SkillSpec:
     return replace(old, skills=tuple(replace(s, package=s.package or packages.get(s.name)) for s in old.skills))
 
 
-def _trials(plan: Plan, tasks: set[str], history: History) -> list[Trial]:
-    judge = plan.settings.judge
-    keys = {name: Questions(plan.by_name[name]).key(judge) if judge else None for name in tasks}
-    trials = []
-    for trial in planned_trials(plan):
-        if trial.task in tasks and (past := history.trials[trial.key]).finished:
-            key = past.ended.judge_key if past.ended else None
-            trials.append(history.regrading(trial, same_questions=key is not None and key == keys[trial.task]))
-    return trials
+def _trials(plan: Plan, old: Plan, tasks: set[str], history: History) -> list[Trial]:
+    def asked(name: str, of: Plan) -> str | None:
+        return Questions(of.by_name[name]).key(of.settings.judge) if of.settings.judge else None
+
+    same = {name for name in tasks if asked(name, plan) == asked(name, old)}
+    saved = (trial for trial in planned_trials(plan) if trial.task in tasks and history.trials[trial.key].finished)
+    return [history.regrading(trial, same_questions=trial.task in same) for trial in saved]

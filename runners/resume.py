@@ -1,5 +1,6 @@
 """Finishing a run: only the trials with no verdict, by the plan that it recorded."""
 
+import os
 from collections.abc import Callable
 from contextlib import ExitStack
 
@@ -17,6 +18,7 @@ from runners.history import History
 from runners.launch import Launch
 from runners.plan import Plan
 from runners.runtime import Runtime
+from runners.sandboxes.contract import READY_IMAGE_VARIABLE
 from runners.settings import Choices, check_cost_is_reported
 from runners.trial import planned_trials, roles_for
 
@@ -107,9 +109,10 @@ def image_was_rebuilt(plan: Plan, name: str, equipment: Equipment) -> bool:
     environment = plan.by_name[name].environment
     if (image := equipment.image(environment)) == plan.images[name]:
         return False
-    if environment.image:
+    ready = None if environment.context else plan.ready_image or os.environ.get(READY_IMAGE_VARIABLE)
+    if named := environment.image or ready:
         raise Refusal(
-            f'task "{name}": the sandbox would differ: the image {environment.image} was {plan.images[name]} '
+            f'task "{name}": the sandbox would differ: the image {named} was {plan.images[name]} '
             f"and is now {image}. Get the old one back, or start a new run."
         )
     return True

@@ -1,5 +1,6 @@
 """A new run."""
 
+import os
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
@@ -14,7 +15,7 @@ from runners.launch import Gates, Launch
 from runners.plan import Plan, record_tasks, run_started, save_plan
 from runners.roles.asking import RoleFailed
 from runners.runtime import Runtime
-from runners.sandboxes.contract import SandboxError
+from runners.sandboxes.contract import READY_IMAGE_VARIABLE, SandboxError
 from runners.settings import Settings
 from runners.tasks.spec import Environment
 from runners.tasks.suite import Suite
@@ -72,6 +73,7 @@ def prepare(
         gates=gates(suite, settings),
         sandbox=equipment.sandbox.name,
         model_variables=equipment.model_variables(),
+        ready_image=os.environ.get(READY_IMAGE_VARIABLE) or None,
         reporting=launch.reporting,
     )
     equipment.snapshots.take(suite.trees, plan.trees(), equipment.secrets)

@@ -16,7 +16,8 @@ CREATE TABLE _trace_scores AS
 WITH scored AS (FROM _traces WHERE scored), planned AS (
     -- As in _measures, a subject that ran out of time passed no check.
     SELECT
-        number, planned_check.id AS check_id, planned_check.judged, (status = 'passed' IS true)::DOUBLE AS score,
+        number, planned_check.id AS check_id, planned_check.judged,
+        CASE WHEN subject_status <> 'finished' THEN 0 WHEN status <> 'error' THEN (status = 'passed')::DOUBLE END AS score,
         coalesce(message, reason) AS comment
     FROM (SELECT *, unnest(checks) AS planned_check FROM scored) AS trial
     LEFT JOIN checks AS result

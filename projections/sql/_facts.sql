@@ -2,7 +2,12 @@
 SET preserve_insertion_order = false;  -- keeping it doubles the time over many small files
 CREATE TABLE _facts AS
 SELECT * EXCLUDE (format, bulk, content, digest) REPLACE (
-    CASE WHEN kind NOT IN ('message.sent', 'subject.finished') THEN text END AS text
+    CASE WHEN kind NOT IN ('message.sent', 'subject.finished') THEN text END AS text,
+    -- Every row repeats the hashes, which would be a third of this table.
+    CASE WHEN kind = 'run.started' THEN manifest_hash END AS manifest_hash,
+    CASE WHEN kind = 'task.planned' THEN task_hash END AS task_hash,
+    CASE WHEN kind = 'task.planned' THEN workspace_hash END AS workspace_hash,
+    CASE WHEN kind = 'task.planned' THEN rules_hash END AS rules_hash
 )
 FROM _stored
 WHERE bulk = false AND kind <> 'file.listed' AND kind <> 'file.changed';

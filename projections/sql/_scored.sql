@@ -2,9 +2,9 @@
 CREATE TABLE _scored AS
 WITH results AS (
     SELECT
-        run_id, task, treatment, rep, status, needs_skill, parent, name, found,
+        run_id, task, treatment, rep, status, needs_skill, parent, name, found, finished,
         -- A validator's own checks stand in for it. Checks on the Skill itself say nothing about the work.
-        status <> 'skipped'
+        status IN ('passed', 'failed')
             AND NOT (lead(parent, 1, '') OVER family = name AND parent IS NULL)
             AND (NOT needs_skill OR starts_with(name, 'validator:')) AS is_work
     FROM _graded
@@ -13,7 +13,7 @@ WITH results AS (
 ), tallies AS (
     SELECT
         run_id, task, treatment, rep,
-        avg(CASE WHEN is_work THEN (status = 'passed')::INTEGER END) AS completion,
+        avg(CASE WHEN is_work THEN (status = 'passed' AND finished)::INTEGER END) AS completion,
         bool_or(status = 'failed' AND contains(lower(name || found), 'constraint')) AS broke_constraint,
         bool_or(status = 'failed' AND starts_with(name, 'skill:')) AS missed_skill,
         bool_or(status = 'failed' AND parent IS NULL AND NOT needs_skill) AS failed_fair_check,

@@ -33,10 +33,10 @@ from runners.grading.contract import Stopped
 from runners.plan import Plan
 from runners.resume import check_same_versions, image_was_rebuilt
 from runners.runtime import Runtime
-from runners.sandboxes.contract import SandboxError
+from runners.sandboxes.contract import READY_IMAGE_VARIABLE, SandboxError
 from runners.trial import Trial
 
-IMAGE_VARIABLES = ("COMET_EVAL_IMAGE", "BENCH_CC_VERSION")
+IMAGE_VARIABLES = (READY_IMAGE_VARIABLE, "BENCH_CC_VERSION")
 
 Message = tuple[Literal["began", "batch", "sync", "unfit"], Any]
 """With the node's name; an Arrow batch as bytes; nothing; and the node's id and what is wrong with it."""

@@ -5,6 +5,7 @@ from pathlib import Path, PurePosixPath
 import msgspec
 
 from runners.grading.contract import Bench, Stopped
+from runners.grading.ports import PORT_TAKEN, TURNS
 from runners.sandboxes.contract import Job, Stream
 
 TAIL_BYTES = 1500
@@ -51,27 +52,38 @@ def run_job(
     stdout_bytes: int = 0,
 ) -> Ending:
     """Keeps the last `stdout_bytes` of stdout. Raises SandboxError or Stopped."""
-    stdout, both = bytearray(), bytearray()
+    job = Job(argv=argv, workspace=workspace, timeout=timeout, image=bench.image, env=env or {}, mounts=mounts)
+    with TURNS.together():
+        ending, port_taken = _run(job, bench, stdout_bytes)
+    if port_taken:  # even a pass is in doubt, as it may have talked to another trial's server
+        with TURNS.alone():
+            ending, _ = _run(job, bench, stdout_bytes)
+    return ending
+
+
+def _run(job: Job, bench: Bench, stdout_bytes: int) -> tuple[Ending, bool]:
+    stdout, both, port_taken = bytearray(), bytearray(), False
 
     def keep(stream: Stream, data: bytes) -> None:
+        nonlocal port_taken
+        port_taken = port_taken or PORT_TAKEN.search(both[-50:] + data) is not None
         _append(both, data, TAIL_BYTES)
         if stream == "stdout":
             _append(stdout, data, stdout_bytes)
 
     if bench.stop.is_set():
         raise Stopped
-    job = Job(argv=argv, workspace=workspace, timeout=timeout, image=bench.image, env=env or {}, mounts=mounts)
     ended = bench.sandbox.run(job, keep, bench.stop)
-    workspace.chmod(workspace.stat().st_mode | 0o700)  # if the job locked it, the next one could not start
+    job.workspace.chmod(job.workspace.stat().st_mode | 0o700)  # if the job locked it, the next one could not start
     if ended.cause == "stopped":
         raise Stopped
     problems = {
-        "timeout": f"it timed out after {timeout:g} s",
+        "timeout": f"it timed out after {job.timeout:g} s",
         "out_of_memory": "it ran out of memory",
         "exited": "" if ended.code == 0 else f"it exited with {ended.code}",
     }
     code = ended.code if ended.cause == "exited" else None
-    return Ending(code, problems[ended.cause], bytes(stdout), both.decode(errors="replace").strip())
+    return Ending(code, problems[ended.cause], bytes(stdout), both.decode(errors="replace").strip()), port_taken
 
 
 def _append(buffer: bytearray, data: bytes, limit: int) -> None:

@@ -9,6 +9,8 @@ import msgspec
 
 WORKSPACE = "/workspace"
 HOME = "/home/agent"
+READY_IMAGE_VARIABLE = "COMET_EVAL_IMAGE"
+"""It names an image to use in place of the generic one."""
 
 Stream = Literal["stdout", "stderr"]
 OnOutput = Callable[[Stream, bytes], None]

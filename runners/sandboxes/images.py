@@ -13,12 +13,11 @@ from docker.errors import NotFound
 
 from recorder.hashes import PREFIX, hash_value
 from recorder.refusal import Refusal
-from runners.sandboxes.contract import SandboxError
+from runners.sandboxes.contract import READY_IMAGE_VARIABLE, SandboxError
 from runners.sandboxes.engine import IMAGE_LABEL, engine_errors
 from runners.trees import Trees
 
 GENERIC = Path(__file__).with_name("generic")
-READY_IMAGE_VARIABLE = "COMET_EVAL_IMAGE"
 REPOSITORY = "comet-eval"
 CLI_PREFIX = "/opt/comet-cli"
 NODE_IMAGE = "node:22-bookworm-slim"

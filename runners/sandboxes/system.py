@@ -18,11 +18,13 @@ _NOT_PROGRAMS = ("/usr/src", "/usr/local/src", "/usr/local/etc")
 # These are copied, which follows links such as resolv.conf, and saves each job a mount for every one.
 _ETC_FILES = (
     "debian_version", "gai.conf", "host.conf", "hosts", "ld.so.cache", "localtime", "mime.types", "os-release",
-    "protocols", "resolv.conf", "services", "ssl/cert.pem", "ssl/ca-bundle.pem",
+    "protocols", "resolv.conf", "services", "ssl/cert.pem", "ssl/ca-bundle.pem", "ssl/openssl.cnf", "maven/m2.conf",
+    "papersize", "R/Makeconf", "R/Renviron", "R/ldpaths", "R/repositories",
 )  # fmt: skip
 _ETC_FOLDERS = (
     "alternatives", "ca-certificates/extracted", "crypto-policies", "fonts", "java-*-openjdk", "pki/ca-trust",
-    "pki/tls/certs", "ssl/certs",
+    "pki/tls/certs", "ssl/certs", "ghostscript", "groff", "ImageMagick-*", "libreoffice", "maven/logging", "texmf",
+    "xml",
 )  # fmt: skip
 
 
@@ -70,9 +72,9 @@ class System:
         for pattern in _ETC_FOLDERS:
             for name in glob.glob(pattern, root_dir="/etc"):
                 _copy_public(f"/etc/{name}", f"{etc}/{name}")
-        (etc / "ssl").mkdir(exist_ok=True)
         for name in _ETC_FILES:
             if os.access(f"/etc/{name}", os.R_OK):
+                (etc / name).parent.mkdir(exist_ok=True)
                 shutil.copyfile(f"/etc/{name}", etc / name)
         written = {
             "hosts": f"\n127.0.0.1 localhost {HOSTNAME}\n",

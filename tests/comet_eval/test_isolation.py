@@ -73,6 +73,9 @@ def test_a_key_shape_is_masked_in_events_but_changes_no_file_or_verdict(project)
     project.comet("--rescore").expect(0)
     project.manifest(task("quiet", prompt, expect={"response": {"notContains": [SHAPED]}}))
     assert "masked" in project.comet("--rescore").expect(3).err
+    project.manifest(task("quiet", prompt, expect={"files": ["other"], "response": {"contains": ["ghp"]}}))
+    metrics = project.comet("--rescore", "--format", "json").expect(1).json["tasks"]["quiet"]["metrics"]
+    assert (metrics["check.files:other"], metrics["check.response:contains:ghp"]) == (0, None)
 
 
 def test_a_passed_variable_is_masked_only_if_its_name_says_that_it_is_a_secret(project):

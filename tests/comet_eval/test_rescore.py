@@ -108,7 +108,7 @@ def test_a_rescore_says_that_the_skill_changed_and_keeps_the_runs_limits_and_ver
     assert "2.1.358" in project.comet("--resume").expect(2).err
 
 
-def test_resuming_an_interrupted_rescore_does_not_pay_the_judge_again(project, scripted):
+def test_an_interrupted_or_retried_rescore_does_not_pay_the_judge_again(project, scripted):
     model = scripted([judge_reply(1), *WORK])
     project.manifest(task(rubric=["Neat"]), judge={})
     project.run().expect(0)
@@ -118,9 +118,12 @@ def test_resuming_an_interrupted_rescore_does_not_pay_the_judge_again(project, s
     next(line for line in process.stderr if line.startswith("Run "))
     process.terminate()
     project.finish(process).expect(143)
-    report = project.comet("--resume", "--format", "json").expect(0).json
+    interrupted = project.runs()[-1].name
+    project.fail_one_check_sandbox()
+    assert "retry" in project.comet("--rescore").expect(0).err
+    report = project.comet("--resume", "--run", interrupted, "--format", "json").expect(0).json
     assert (report["tasks"]["t"]["metrics"]["judge.neat"], len(model.requests)) == (0.75, asked)
-    assert project.sql("SELECT count(*) FROM judgements GROUP BY run_id") == [(4,), (4,)]
+    assert project.sql("SELECT count(*) FROM judgements GROUP BY run_id") == [(4,)] * 3
 
 
 def test_a_validator_sees_the_same_tool_calls_again_though_the_log_masks_them(project, scripted):

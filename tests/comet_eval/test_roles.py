@@ -111,6 +111,14 @@ def test_a_bad_answer_of_the_judge_gets_one_retry_and_changes_no_verdict(project
     assert len(bodies(model, JUDGE)) == 2
 
 
+def test_a_gate_is_not_held_by_the_few_trials_that_the_judge_scored(project, scripted):
+    scripted([{"when": JUDGE, "status": 400}, judge_reply(), *WORK], "codex")
+    project.manifest(task(), judge={}, evaluation={"qualityGates": {"judge.output_quality": {"min": 0.5}}})
+    report = project.run("--count", 2, "--format", "json").expect(3).json
+    assert (report["metrics"]["judge.output_quality"], report["gates"][0]["value"]) == (0.75, None)
+    assert project.comet("--rescore", "--format", "json").expect(0).json["spend"]["judge"]["turns"] == 1
+
+
 def test_with_the_judge_off_the_rubric_is_skipped(project):
     project.manifest(task(rubric=["Good"]))
     assert "skipped" in project.run().expect(0).out

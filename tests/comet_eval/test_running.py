@@ -109,6 +109,14 @@ def test_a_working_subject_that_runs_out_of_time_has_failed_and_its_cost_is_kept
     project.manifest(task(timeout=8))
     project.run().expect(1)
     assert project.sql("SELECT outcome, subject_status, input_tokens FROM attempts") == [("failed", "timeout", 100)]
+    metrics = project.report()["tasks"]["t"]["metrics"]
+    assert (metrics["check.files:done.txt"], metrics["rubric.completion"]) == (0, 0)
+
+
+def test_checks_that_listen_on_one_port_do_not_fail_each_other(project):
+    listen = "python3 -c 'import socket, time; s = socket.create_server((\"127.0.0.1\", 18923)); time.sleep(0.5)'"
+    project.manifest(task(expect={"commands": [{"run": f"test -e done.txt && {listen}"}]}))
+    project.run("--count", 3).expect(0)
 
 
 def test_a_subject_that_runs_out_of_memory_has_failed(project):

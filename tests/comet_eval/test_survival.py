@@ -1,5 +1,6 @@
 """Nothing that was paid for is lost: kills, signals, full disks, outages and spending limits."""
 
+import io
 import os
 import shutil
 import signal
@@ -106,6 +107,17 @@ def test_a_resume_refuses_to_mix_versions_models_or_sandboxes(project):
     assert sorted(project.runs()[0].glob("log/*")) == before
 
 
+def test_a_resume_refuses_another_ready_image(project):
+    import docker
+
+    project.use_sandbox("docker")
+    project.manifest(task(prompt="exit 1"))
+    project.run().expect(3)
+    dockerfile = io.BytesIO(f"FROM {project.env['COMET_EVAL_IMAGE']}\nENV OTHER=1\n".encode())
+    project.env["COMET_EVAL_IMAGE"] = docker.from_env().images.build(fileobj=dockerfile, rm=True)[0].id
+    assert "the sandbox would differ" in project.comet("--resume").expect(2).err
+
+
 def test_a_rate_limit_is_retried_and_every_attempt_keeps_its_cost(project, scripted):
     limited = {"step": 1, "status": 429, "repeat": False}
     scripted([limited, limited, *WORK])
@@ -118,16 +130,7 @@ def test_a_rate_limit_is_retried_and_every_attempt_keeps_its_cost(project, scrip
 
 
 def test_a_sandbox_that_fails_to_start_for_a_check_costs_no_second_attempt(project):
-    flaky = project.folder / "bin/bwrap"
-    flaky.write_text(
-        f"""#!/bin/sh
-        for word; do
-            case $word in */workspace) [ -e "$word/done.txt" ] && mkdir '{project.folder}/once' && exit 1; esac
-        done
-        PATH='{project.env["PATH"].partition(":")[2]}' exec bwrap "$@"
-        """
-    )
-    flaky.chmod(0o755)
+    project.fail_one_check_sandbox()
     project.manifest(task(expect={"commands": [{"run": "test -e done.txt"}]}))
     assert "retry" in project.run().expect(0).err
     assert project.sql("SELECT attempt, grading, outcome FROM attempts") == [(1, 2, "passed")]

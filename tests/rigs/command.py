@@ -102,6 +102,20 @@ class Project:
         self.env |= {"PATH": f"{cli_path(build)}:{self._system_path}", "CODEX_API_KEY": "dummy"}
         self.flags += ["--model", MODELS[agent], "--base-url", model.url + ("/v1" if agent == "codex" else "")]
 
+    def fail_one_check_sandbox(self):
+        """The first bubblewrap that is given a workspace with done.txt in it does not start."""
+        flaky = self.folder / "bin/bwrap"
+        flaky.write_text(
+            f"""#!/bin/sh
+            for word; do
+                case $word in */workspace) [ -e "$word/done.txt" ] && mkdir '{self.folder}/once' && exit 1; esac
+            done
+            exec '{bubblewrap()}' "$@"
+            """
+        )
+        flaky.chmod(0o755)
+        self.env["PATH"] = f"{flaky.parent}:{self.env['PATH']}"
+
     def write(self, name, content):
         path = self.root / name
         path.parent.mkdir(parents=True, exist_ok=True)
