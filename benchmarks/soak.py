@@ -54,7 +54,9 @@ def _require(holds: bool, problem: str) -> None:
         raise AssertionError(problem)
 
 
-def _metrics(report: Mapping[str, Any]) -> object:
+def _metrics(skill: Path) -> object:
+    (path,) = skill.glob(".comet/eval/runs/*/report.json")
+    report = json.loads(path.read_text())
     sides = [(part, *part["baselines"].values()) for part in (report, *report["tasks"].values())]
     return [{name: value for name, value in s["metrics"].items() if name != "duration_s"} for row in sides for s in row]
 
@@ -63,19 +65,17 @@ def soak(skill: Path, env: Mapping[str, str], kills: int, seed: int) -> Tally:
     """Start new runs until that many kills have landed. Raises AssertionError at the first broken promise."""
     (skill / "comet").mkdir(exist_ok=True)
     (skill / "comet/eval.yaml").write_text(MANIFEST)
-    command, chance, tally = (
-        [sys.executable, "-m", "comet_eval", str(skill), "--format", "json"],
-        random.Random(seed),
-        Tally(),
-    )
-    undisturbed = _metrics(json.loads(subprocess.run([*command, "--count", "8"], env=env, capture_output=True).stdout))
+    command = [sys.executable, "-m", "comet_eval", str(skill)]
+    chance, tally = random.Random(seed), Tally()
+    subprocess.run([*command, "--count", "8"], env=env, capture_output=True, check=True)
+    undisturbed = _metrics(skill)
     while tally.kills < kills:
         shutil.rmtree(skill / ".comet")
         flags = ["--count", "8"]
         known: set[tuple[Any, ...]] = set()
         while True:
             process = subprocess.Popen(
-                [*command, *flags], env=env, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+                [*command, *flags], env=env, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
             )
             assert process.stderr is not None
             # A resume may be killed at any moment. A new run is left to record its plan, before which nothing is paid.
@@ -84,7 +84,8 @@ def soak(skill: Path, env: Mapping[str, str], kills: int, seed: int) -> Tally:
             if tally.kills < kills:
                 time.sleep(chance.uniform(0, 0.6))
                 process.kill()
-            err, (out, _) = process.stderr.read(), process.communicate()
+            err = process.stderr.read()
+            process.communicate()
             known = _check(skill, err, known)
             if process.returncode >= 0:
                 break
@@ -92,7 +93,7 @@ def soak(skill: Path, env: Mapping[str, str], kills: int, seed: int) -> Tally:
             tally.verdicts_at_kills += len(known)
             flags = ["--resume"]
         _require(process.returncode == 0, f"a resume ended with {process.returncode}: {err}")
-        _require(_metrics(json.loads(out)) == undisturbed, "the metrics differ from those of an undisturbed run")
+        _require(_metrics(skill) == undisturbed, "the metrics differ from those of an undisturbed run")
         tally.runs += 1
     return tally
 

@@ -2,6 +2,7 @@
 
 import gc
 import os
+import resource
 import sys
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
@@ -58,7 +59,7 @@ def dispatch(options: Options) -> int:
 
 
 def _environment() -> Mapping[str, str]:
-    """The process's variables, over those in ~/.comet/eval/.env. An empty one counts as not set."""
+    """The process's variables, which ~/.comet/eval/.env adds to. An empty one counts as not set."""
     saved: Mapping[str, str | None] = {}
     if os.path.isfile(file := os.path.expanduser("~/.comet/eval/.env")):
         from dotenv import dotenv_values
@@ -67,7 +68,15 @@ def _environment() -> Mapping[str, str]:
             saved = dotenv_values(file, encoding="utf-8-sig")
         except UnicodeDecodeError as error:
             raise Refusal(f"{file} is not UTF-8 text. Save it as UTF-8.") from error
-    return {name: value for source in (saved, os.environ) for name, value in source.items() if value}
+    os.environ.update({name: value for name, value in saved.items() if value and not os.environ.get(name)})
+    return {name: value for name, value in os.environ.items() if value}
+
+
+def _allow_open_files(jobs: int) -> None:
+    """Each job holds a few pipes, and the usual limit of 1,024 would end a wide run with sandbox errors."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < (wanted := 200 + 10 * jobs):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted if hard < 0 else min(wanted, hard), hard))
 
 
 class _Command:
@@ -198,6 +207,7 @@ class _Command:
         options, places = self._options, self._places
         delivery.preflight(run_id)
         places.make_home()
+        _allow_open_files(options.jobs or DEFAULT_JOBS)
         manifests = [suite.manifest.resolve().parent] if suite and suite.manifest else []
         hidden = (*manifests, places.root, places.home, places.runs.folder)
         with Progress() as progress:
@@ -219,4 +229,5 @@ class _Command:
                 if not is_run_folder(places.runs.folder / run_id):
                     raise Refusal(f"{failure} Nothing was spent.") from failure
                 say(f"{failure} Finished trials are kept. Once that is put right, go on with --resume.")
+        self._interruption.can_wind_down = lambda: False
         return delivery.deliver(open_run(places.runs.folder / run_id))

@@ -90,6 +90,8 @@ def every_log(places: Places, wanted: str | None, *, whole: bool) -> tuple[list[
             elif (first := logs.setdefault(found.run_id, found)) is not found:
                 refusals.append(f"Left out: {found.folder} is a copy of the run in {first.folder}.")
     if not logs:
+        if not refusals and places.skill:
+            places.runs.find(None, places.skill)  # which says so if there are runs of other Skills
         raise Refusal(
             "\n".join(refusals) or f"There is no run in {places.runs.place} yet. Record one with `comet eval`."
         )

@@ -31,8 +31,8 @@ class Header(msgspec.Struct, frozen=True, kw_only=True):
     needs: str = "0.1.0"
     """The oldest release that reads this format."""
     run_id: str
-    skill: tuple[str, ...] = ()
-    """The Skill's name and its folder's, to pick its runs out of a folder that several Skills share."""
+    skill: str | None = None
+    """The name of the Skill's folder, to pick its runs out of a folder that several Skills share."""
 
 
 class Segment(msgspec.Struct, frozen=True):

@@ -79,12 +79,12 @@ class Runs:
         """Make sure that the run's log and these reports are where its readers look. Here they already are."""
 
     def of_skill(self, skill: str | None) -> Iterator[str]:
-        """The ids, newest first, of the runs of the Skill with this name or folder name, or of any Skill."""
+        """The ids, newest first, of the runs of the Skill in a folder of this name, or of any Skill."""
         return (run_id for run_id in reversed(self.ids()) if self.is_of_skill(run_id, skill))
 
     def is_of_skill(self, run_id: str, skill: str | None) -> bool:
         listing = Listing(self.names(run_id))
-        return listing.holds_a_run and (skill is None or skill in (self._skill(run_id, listing) or (skill,)))
+        return listing.holds_a_run and (skill is None or self._skill(run_id, listing) in (skill, None))
 
     def find(self, wanted: str | None, skill: str | None = None) -> str:
         """The run whose id is, or alone starts with, `wanted`; with None, the Skill's latest."""
@@ -92,7 +92,9 @@ class Runs:
             if latest := next(self.of_skill(skill), None):
                 return latest
             if other := next(self.of_skill(None), None):
-                raise Refusal(f'{self.place} holds no run of "{skill}". Name one with --run, such as --run {other}.')
+                raise Refusal(
+                    f'{self.place} holds no run of a Skill in a folder named "{skill}". Name one with --run, such as --run {other}.'
+                )
             raise Refusal(f"There is no run in {self.place} yet. Record one with `comet eval`.")
         ids = self.ids()
         found = [wanted] if wanted in ids else [run_id for run_id in ids if run_id.startswith(wanted)]
@@ -102,9 +104,9 @@ class Runs:
             raise Refusal(f'{problem} "{wanted}" in {self.place}. The latest: {latest_ids}.')
         return found[0]
 
-    def _skill(self, run_id: str, listing: Listing) -> tuple[str, ...]:
-        """Empty when that cannot be told, so that a damaged run is opened and named rather than passed over."""
+    def _skill(self, run_id: str, listing: Listing) -> str | None:
+        """None when that cannot be told, so that a damaged run is opened and named rather than passed over."""
         try:
             return msgspec.json.decode(self.read_file(run_id, listing.header_name or ""), type=Header).skill
         except (OSError, ValueError):
-            return ()
+            return None

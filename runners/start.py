@@ -36,7 +36,7 @@ def start(
         version = equipment.version(settings.subject.agent, environment)
 
         stack.enter_context(launch.runs.hold(run_id))
-        header = Header(run_id=run_id, skill=(plan.skill.name, suite.root.name))
+        header = Header(run_id=run_id, skill=suite.root.name)
         stream = stack.enter_context(launch.runs.record(run_id, header, equipment.secrets))
         stream.append(plan.scope(), [run_started(plan, roles, version, suite.task_source, suite.labels)])
         contents = Contents(stream, plan.scope())

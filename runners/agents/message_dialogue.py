@@ -71,6 +71,8 @@ class MessageAdapter:
 
     def objection(self, skill: InstalledSkill) -> str | None:
         """Without frontmatter a Skill can still be called by its folder's name, but nothing says when to."""
+        if skill.text.startswith("---\r") and "\n" not in skill.text:
+            return "its lines end in CR alone, so its frontmatter is not read; save it with LF or CRLF"
         if split_frontmatter(skill.text.removeprefix("\ufeff"))[0] is None:
             return "it does not start with frontmatter; put `name` and `description` between --- lines at its top"
         return None

@@ -119,9 +119,10 @@ class Bubblewrap:
             return [*arguments, "--unshare-user-try", "--", *launch.command(job, _INIT)]
         # Root without capabilities still owns /proc/sys, the device nodes and every root-only file in /usr.
         drop = [f"--reuid={UNPRIVILEGED_ID}", f"--regid={UNPRIVILEGED_ID}", "--clear-groups", "--inh-caps=-all"]
-        drop.append("--pdeathsig=keep")  # a change of user would undo --die-with-parent
         capabilities = ["--cap-add", "CAP_SETUID", "--cap-add", "CAP_SETGID"]
-        return [*arguments, *capabilities, "--", "setpriv", *drop, *launch.command(job, _INIT)]
+        # Process 1 stays root's, since the signal of --die-with-parent does not reach another user's.
+        init = ("/bin/sh", "-c", _INIT.format('exec "$@"'), "init")
+        return [*arguments, *capabilities, "--", *init, "setpriv", *drop, *launch.command(job)]
 
     def _hand_over(self, job: Job, writable: dict[str, str | None]) -> None:
         """Give the job's user its folders, and what the run prepared for it to read."""

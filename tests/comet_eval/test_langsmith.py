@@ -77,7 +77,7 @@ def test_an_outage_costs_the_upload_and_not_the_run(skill, server):
     server.fail("", 503)
     done = skill.run(*SUITE, "--format", "json").expect(3)
     assert done.json["verdict"] == skill.report()["verdict"] == "passed"
-    assert "with 503" in done.err and "--report --suite langsmith" in done.err
+    assert "with 503" in done.err and f"--report --run {done.json['run_id']} --suite langsmith" in done.err
 
 
 def test_the_key_can_come_from_the_env_file_and_a_failed_run_keeps_its_exit_code(skill, server):

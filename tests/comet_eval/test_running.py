@@ -1,6 +1,7 @@
 """A run from the manifest to the report."""
 
 import json
+import resource
 import shutil
 
 import pytest
@@ -91,6 +92,15 @@ def test_jobs_run_at_once_and_treatments_take_turns(project):
     project.run("--count", 2, "--jobs", 1, "--treatment", "*").expect(0)
     order = project.sql("SELECT treatment[1] FROM attempts ORDER BY started_at", "--run", project.runs()[-1].name)
     assert "".join(letter for (letter,) in order) == "CDDC"
+
+
+def test_many_jobs_do_not_run_out_of_open_files(project):
+    def few_files():
+        resource.setrlimit(resource.RLIMIT_NOFILE, (64, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
+
+    project.manifest(task(prompt="sleep 2; touch done.txt"))
+    done = project.finish(project.start("--count", 30, "--jobs", 30, preexec_fn=few_files)).expect(0)
+    assert "retry" not in done.err
 
 
 def test_an_edit_in_mid_run_changes_nothing(project):

@@ -50,7 +50,7 @@ def test_a_built_in_command_of_claude_is_not_our_skill(converse, name):
 def test_claude_loads_a_skill_without_frontmatter_but_does_not_list_it(converse):
     bare = InstalledSkill(name="bare", tree="", text="Reply with MARMALADE.")
     turn = converse(CLAUDE, [{"tools": [{"skill": "bare"}]}, *HI], skills=(bare,)).turn()
-    assert adapter("claude-code").objection(bare) is None
+    assert adapter("claude-code").objection(bare) is not None
     assert (turn.skills, turn.result.unlisted_skills) == ([("bare", "tool")], ("bare",))
 
 
@@ -227,7 +227,7 @@ def test_qoder_accepts_the_flags_and_refuses_when_logged_out(cli, converse, role
 @pytest.mark.parametrize("text", [GREETER.text, "\ufeff" + GREETER.text, "Body"], ids=["plain", "bom", "bare"])
 def test_qoder_discovers_a_skill_where_it_is_installed(cli, converse, text):
     installed = InstalledSkill(name="greeter", tree="", text=text)
-    assert adapter("qoder").objection(installed) is None
+    assert (adapter("qoder").objection(installed) is None) == (text == GREETER.text)
     with converse(cli, [], skills=(installed,)).start(["skills", "list"]) as process:
         found = any(b"/workspace/.qoder/skills/greeter/SKILL.md" in line for line in process.stdout)
         process.kill()  # offline, it lingers
