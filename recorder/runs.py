@@ -92,9 +92,7 @@ class Runs:
             if latest := next(self.of_skill(skill), None):
                 return latest
             if other := next(self.of_skill(None), None):
-                raise Refusal(
-                    f'{self.place} holds no run of a Skill in a folder named "{skill}". Name one with --run, such as --run {other}.'
-                )
+                raise Refusal(f'{self.place} holds no run of the folder "{skill}". Name one, as in --run {other}.')
             raise Refusal(f"There is no run in {self.place} yet. Record one with `comet eval`.")
         ids = self.ids()
         found = [wanted] if wanted in ids else [run_id for run_id in ids if run_id.startswith(wanted)]
