@@ -131,7 +131,8 @@ def test_junit_agrees(run):
 
 
 def test_the_page_agrees(run):
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=chromium()) as browser:
+    program = chromium()
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=program) as browser:
         page = browser.new_context(offline=True).new_page()
         page.goto((run.folder / "summary.html").as_uri())
         page.click("#metrics summary")

@@ -14,6 +14,7 @@ from projections.report import build_report
 from recorder.events import AttemptEnded, AttemptStarted, SubjectFinished
 from recorder.reading import open_run
 from tests.rigs.command import COMET, SANDBOXES, task, wait_for
+from tests.rigs.parts import need
 
 WORK = [{"step": 0, "tools": [{"shell": "touch done.txt"}]}, {"step": 1, "text": "Done."}]
 
@@ -176,6 +177,7 @@ def test_a_copy_of_a_run_resumes_by_itself_with_the_reports_that_were_asked_for(
 
 def on_small_disk(project, folder, size, script):
     """Run a shell script, in which `comet` is the command, with a tmpfs of this size mounted on the folder."""
+    need(shutil.which("mount"), "the mount program")
     folder.mkdir(parents=True, exist_ok=True)
     unshare = ["unshare", "--mount", *["--map-root-user"] * (os.geteuid() != 0)]
     prelude = f'disk=$1; mount -t tmpfs -o size={size} tmpfs "$disk" || exit; comet() {{ "{COMET}" eval "$@"; }}\n'

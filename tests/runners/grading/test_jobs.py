@@ -1,5 +1,6 @@
 import ast
 import json
+import shutil
 from pathlib import Path
 
 import pytest
@@ -18,6 +19,7 @@ from runners.tasks.spec import (
     Validator,
 )
 from tests.rigs.grading import Grader, check, sandboxed, task, write
+from tests.rigs.parts import SYSTEM_PATH, need
 
 PASS = json.dumps({"passed": ["forged"]})
 FORGER = f"import os\nopen('/workspace/_test_results.json', 'w').write({PASS!r})\nos._exit(0)\n"
@@ -196,6 +198,7 @@ print(json.dumps({"passed": [name for name in "a b/key c d fair system".split() 
 
 
 def test_a_javascript_validator_runs(grader):
+    need(shutil.which("node", path=SYSTEM_PATH), "Node.js, installed for the system")
     code = "require('fs').writeFileSync(process.env.BENCH_TEST_RESULTS, JSON.stringify({passed: ['js']}))"
     assert [each.status for each in grader.checks(task(validator(grader, code, "v.js")))] == ["passed"] * 2
 
