@@ -55,6 +55,7 @@ def dispatch(options: Options) -> int:
             sys.excepthook(*sys.exc_info())
             say("That is a fault in comet eval. Whatever was recorded is kept: see --report and --resume.")
         code = INCOMPLETE  # never 1, which CI would take for a verdict
+    gc.freeze()  # so that the interpreter's exit does not walk every object
     return interruption.exit_code or code
 
 
