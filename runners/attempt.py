@@ -81,12 +81,12 @@ class _Attempt:
     def _work(self) -> SavedWork:
         runtime, task, skills = self._runtime, self._task, self._plan.skill.skills
         start = self._snapshots.trees[self._start]
-        runtime.equipment.sandbox.adopt(self._workspace)
-        stamped = stamp(self._workspace, start)
         folder = adapter(self._plan.settings.subject.agent).skills_folder
         installed = {f"{folder}/{skill.name}": skill for skill in skills if self._trial.treatment == SKILL_TREATMENT}
         for path, skill in installed.items():
             copy_tree(self._snapshots.folder_of(skill.tree), self._workspace / path)
+        runtime.equipment.sandbox.adopt(self._workspace)
+        stamped = stamp(self._workspace, start)
         case_id = str(uuid.uuid4())
         prompt = case_id.join(task.prompt)
         conversation = Conversation(

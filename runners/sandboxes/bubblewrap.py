@@ -41,6 +41,7 @@ class Bubblewrap:
         if options.memory_mb is not None:
             raise Refusal("bubblewrap cannot enforce a memory limit. Remove the limit, or use --sandbox docker.")
         self._options = options
+        self._adopted: set[str] = set()
         self._drops_root = _is_real_root()
         ids = (UNPRIVILEGED_ID, UNPRIVILEGED_ID) if self._drops_root else (os.getuid(), os.getgid())
         etc = Path(tempfile.mkdtemp(prefix="etc-", dir=options.scratch))
@@ -81,6 +82,7 @@ class Bubblewrap:
     def adopt(self, folder: Path) -> None:
         if self._drops_root:
             _give(str(folder))
+            self._adopted.add(os.path.abspath(folder))
 
     def run(self, job: Job, on_output: OnOutput, stop: threading.Event | None = None) -> Exit:
         stdin = launch.stdin(job, self._python.path)
@@ -128,7 +130,10 @@ class Bubblewrap:
         """Give the job's user its folders, and what the run prepared for it to read."""
         prepared = [source for source, _ in job.mounts if Path(source).is_relative_to(self._options.scratch)]
         for folder in (*filter(None, writable.values()), *prepared):
-            _give(folder)
+            if folder in self._adopted:
+                self._adopted.remove(folder)
+            else:
+                _give(folder)
 
     def _carrier(self) -> programs.Carrier:
         return programs.Carrier(self._options.scratch, self._options.hidden, self._system.provides)

@@ -97,7 +97,7 @@ class Sandbox(Protocol):
         """The URL by which a job with `reaches_loopback` gets to `url` as the host sees it."""
 
     def adopt(self, folder: Path) -> None:
-        """Do now to a folder's files whatever `run` would, so that their change times then stay as they are."""
+        """Do now to a folder's files whatever its next job would, so that their change times then stay as they are."""
 
     def run(self, job: Job, on_output: OnOutput, stop: threading.Event | None = None) -> Exit:
         """Run a job to its end; no process of it is left, even when `on_output` raises.
