@@ -106,6 +106,7 @@ def supervise(running: Running, job: Job, on_output: OnOutput, stop: threading.E
     """Pass on a job's output until it ends, and end it when its time is up. The clock starts with its program."""
     cause: Cause = "exited"
     preamble: bytes | None = b""
+    spoke = False  # Docker copies the two streams apart, so the job's stdout can overtake the launcher's NUL
     deadline = time.monotonic() + START_SECONDS
     steps = [(signal.SIGTERM, GRACE_SECONDS), (signal.SIGKILL, KILL_SECONDS)]
     if job.program:  # after SIGINT, and not after SIGTERM, Claude Code still reports what the turn has cost
@@ -118,6 +119,7 @@ def supervise(running: Running, job: Job, on_output: OnOutput, stop: threading.E
                 if started and cause == "exited":
                     deadline = time.monotonic() + job.timeout
             if data:
+                spoke = True
                 on_output(stream, data)
         stopping = cause == "exited" and stop is not None and stop.is_set()
         if stopping or time.monotonic() >= deadline:
@@ -126,7 +128,7 @@ def supervise(running: Running, job: Job, on_output: OnOutput, stop: threading.E
             if cause == "exited":
                 cause = "stopped" if stopping else "timeout"
             signum, seconds = steps.pop(0)
-            running.send(signum if preamble is None else signal.SIGKILL)
+            running.send(signum if preamble is None or spoke else signal.SIGKILL)
             deadline = time.monotonic() + seconds
     if preamble is not None and cause != "stopped":
         raise SandboxError(f"The sandbox did not start: {preamble.decode(errors='replace').strip() or 'no message'}")

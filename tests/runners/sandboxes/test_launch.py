@@ -1,6 +1,9 @@
+import signal
 import subprocess
+import threading
 from pathlib import Path
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -15,3 +18,24 @@ def test_any_value_and_any_input_survive_the_launcher(value, data):
     command = [word.replace("cd /workspace", "cd /") for word in launch.command(job)]
     done = subprocess.run(command, input=launch.stdin(job), capture_output=True)
     assert (done.stdout, done.stderr) == (value.encode() + data, b"\0")
+
+
+class Replayed:
+    """Gives these reads, then waits for a signal."""
+
+    def __init__(self, *reads):
+        self.reads, self.signals = list(reads), []
+
+    def read(self, _):
+        return [self.reads.pop(0)] if self.reads else None if self.signals else []
+
+    def send(self, signum):
+        self.signals.append(signum)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_job_that_has_spoken_is_asked_to_stop_whichever_stream_arrives_first(order):
+    running, stop = Replayed(*[("stderr", b"\0"), ("stdout", b"ready")][::order]), threading.Event()
+    job = Job(argv=("agent",), workspace=Path(), timeout=60)
+    assert launch.supervise(running, job, lambda *_: stop.set(), stop) == "stopped"
+    assert running.signals == [signal.SIGTERM]
