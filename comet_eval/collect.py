@@ -8,9 +8,9 @@ import msgspec
 
 from comet_eval.planning import Planned, outlines, shape_of
 from projections.catalogue import suite_metrics, task_metrics
-from projections.wording import counted, inert
 from recorder.events import TaskPlanned
 from recorder.refusal import Refusal
+from recorder.text import counted, inert
 from runners.tasks.suite import Problem
 
 

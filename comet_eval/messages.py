@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from typing import TextIO
 
-from projections.wording import inert
+from recorder.text import inert
 
 
 def say(text: str) -> None:

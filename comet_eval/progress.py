@@ -9,8 +9,8 @@ from types import TracebackType
 from typing import TYPE_CHECKING
 
 from comet_eval.messages import say
-from projections.wording import counted, inert
 from recorder.events import BASELINE_TREATMENT
+from recorder.text import counted, inert
 from runners.trial import Key, Result, Trial
 
 if TYPE_CHECKING:

@@ -5,8 +5,8 @@ from typing import Any
 
 from projections.figures import trials_in_words
 from projections.schema import Agent, Note, Report, Task, Trial
-from projections.wording import counted
 from recorder.events import SKILL_TREATMENT
+from recorder.text import counted
 
 MANY_ERRORS = 0.1
 _STOPS = {

@@ -7,7 +7,8 @@ from projections import figures, wording
 from projections.blocks import TONES, Block, Heading, Item, Paragraph, Table, Title
 from projections.compare import Comparison, TaskChange
 from projections.schema import Difference
-from projections.wording import counted, percent, points
+from projections.wording import percent, points
+from recorder.text import counted
 
 _BADGES = {"better": "BETTER", "worse": "WORSE", "unclear": "NO CLEAR CHANGE"}
 _NOT_POOLED = {

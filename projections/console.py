@@ -10,7 +10,7 @@ from typing import TextIO
 from rich.cells import cell_len, chop_cells, set_cell_size
 
 from projections.blocks import TONES, Block, Command, Heading, Item, Paragraph, Table, Title, Tone
-from projections.wording import inert, one_line, visible
+from recorder.text import inert, one_line, visible
 
 _CODES = {"good": "32", "bad": "31", "caution": "33", "quiet": "2", "strong": "1"}
 _MARKS = {"good": "✓", "bad": "✗", "caution": "!"}

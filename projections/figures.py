@@ -6,8 +6,9 @@ from collections.abc import Iterable
 from projections import wording
 from projections.catalogue import TOKENS
 from projections.schema import Change, Difference, Gate, Report, Side, Task, Trial, Verdict, WrongTrigger
-from projections.wording import counted, percent, points, quantity
+from projections.wording import percent, points, quantity
 from recorder.events import BASELINE_TREATMENT, SKILL_TREATMENT
+from recorder.text import counted
 
 WORST_FIRST = ("failed", "incomplete", "passed")
 NO_LIFT = "No task was scored both with and without the Skill."

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Literal, TextIO
 
-from projections.wording import visible
+from recorder.text import visible
 
 Format = Literal["text", "json", "csv"]
 

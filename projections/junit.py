@@ -4,8 +4,8 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from projections import figures, wording
 from projections.schema import Gate, Report, Task, Trial, Verdict
-from projections.wording import one_line, visible
 from recorder.events import SKILL_TREATMENT
+from recorder.text import one_line, visible
 
 _COUNTS = {"failures": "failure", "errors": "error", "skipped": "skipped"}
 _EXCUSES: dict[Verdict | None, str] = {"passed": "within its gate", "incomplete": "under a gate that has no value"}

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from projections.blocks import TONES, Block, Command, Heading, Item, Paragraph, Table, Title
-from projections.wording import one_line, visible
+from recorder.text import one_line, visible
 
 _MARKS = {"good": "✅", "bad": "❌", "caution": "⚠️"}
 _MARKUP = re.compile(r"[\\`*\[\]<>|~&$#!]|(?<![^\W_])_|_(?![^\W_])|^[-+](?!\d)|(?<=^\d)[.)](?= )")

@@ -12,9 +12,10 @@ from rich.cells import cell_len
 
 from projections.database import connect, view_names
 from projections.formats import Format, printable_json, write_csv
-from projections.wording import NOT_AVAILABLE, counted, inert, visible
+from projections.wording import NOT_AVAILABLE
 from recorder.reading import RunLog
 from recorder.refusal import Refusal
+from recorder.text import counted, inert, visible
 
 BATCH_ROWS = 1000
 PADDED_WIDTH = 60

@@ -9,8 +9,9 @@ from projections.blocks import TONES, Block, Command, Heading, Item, Paragraph, 
 from projections.catalogue import TRIGGER_METRICS
 from projections.database import literal
 from projections.schema import Note, Report, Side, Task, Trial
-from projections.wording import counted, some, span
+from projections.wording import span
 from recorder.events import BASELINE_TREATMENT, SKILL_TREATMENT
+from recorder.text import counted, some
 
 _SHOWN_CHECKS = 5
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -19,33 +17,6 @@ LABELS = {
     "output_tokens": "output tokens",
     "tool_calls": "tool calls",
 }
-# Controls, which a terminal would obey, marks that reorder text, and what XML cannot hold.
-_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
-_CI_COMMAND = re.compile(r"^[^\S\n]*:(?=:)|#(?=#(?:vso)?\[)", re.MULTILINE)
-
-
-def visible(text: str) -> str:
-    """Text with nothing left in it that a terminal would act on. Tabs and line feeds stay."""
-    return _UNSAFE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
-
-
-def inert(text: str) -> str:
-    """Whole lines that neither a terminal nor a CI runner, which obeys `::error::` and `##[group]`, acts on."""
-    return _CI_COMMAND.sub(r"\g<0> ", visible(text))
-
-
-def one_line(text: str, limit: int = 400) -> str:
-    line = visible(" ".join(text[: 4 * limit].split()))
-    return line if len(line) <= limit else line[: limit - 1] + "…"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def some(names: Sequence[str], limit: int = 4) -> str:
-    more = f" and {len(names) - limit:,} more" if len(names) > limit else ""
-    return ", ".join(names[:limit]) + more
 
 
 def fraction(passed: int, scored: int) -> str:

@@ -10,6 +10,7 @@ from recorder.inheritance import inherit
 from recorder.layout import Header
 from recorder.reading import RunLog
 from recorder.refusal import Refusal
+from recorder.text import some
 from runners.history import History, started
 from runners.launch import Gates, Launch
 from runners.plan import Plan, record_tasks, run_started, save_plan
@@ -103,8 +104,7 @@ def _notices(old: Plan, suite: Suite, unfit: dict[str, str]) -> list[tuple[str |
     if edited:
         general.append(Noticed("skill_changed", "The Skill has changed since. These results are for the earlier one."))
     if not suite.partial and (dropped := sorted(old.by_name.keys() - {task.name for task in suite.tasks})):
-        listed = ", ".join(dropped[:10]) + (f" and {len(dropped) - 10} more" if len(dropped) > 10 else "")
-        general.append(Noticed("left_out", f"Left out, as not in today's tasks: {listed}."))
+        general.append(Noticed("left_out", f"Left out, as not in today's tasks: {some(dropped, 10)}."))
     advice = f"Select the others with --task, or {'start a new run' if edited else 'run it with --resume'}."
     return [
         *((None, notice) for notice in general),

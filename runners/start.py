@@ -9,6 +9,7 @@ from recorder.contents import Contents
 from recorder.events import Noticed, RunStopped
 from recorder.layout import Header
 from recorder.refusal import Refusal
+from recorder.text import some
 from runners import preflight
 from runners.equipment import Equipment
 from runners.launch import Gates, Launch
@@ -90,7 +91,6 @@ def settle_tasks(plan: Plan, equipment: Equipment, launch: Launch) -> list[tuple
     preflight.check_skill_is_absent(plan, equipment)
     useless = preflight.find_useless(plan, equipment, launch.jobs, launch.stop)
     if useless:
-        names = ", ".join(useless[:5]) + (f" and {len(useless) - 5} more" if len(useless) > 5 else "")
-        launch.observer.note(f"Warning: already passing before the agent does anything: {names}.")
+        launch.observer.note(f"Warning: already passing before the agent does anything: {some(useless)}.")
     message = "Its checks pass on the starting files, before the agent does anything. Add one that needs the work."
     return [(name, Noticed("already_passes", message)) for name in useless]

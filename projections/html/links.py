@@ -4,7 +4,7 @@ import re
 from urllib.parse import quote
 
 from projections.database import literal
-from projections.wording import visible
+from recorder.text import visible
 
 _SHELL_ACTS_ON = '"$`\\!%\n\t'
 _UNUSUAL = re.compile(r"[^\w ]")

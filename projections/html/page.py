@@ -18,6 +18,7 @@ from projections.html.sheets import read_sheets
 from projections.schema import Report
 from recorder.events import BASELINE_TREATMENT, SKILL_TREATMENT
 from recorder.reading import RunLog
+from recorder.text import counted, one_line, some, visible
 
 LIST_ROWS = 200
 """The longest that a list on the page gets. The grid of trials is always whole."""
@@ -48,11 +49,14 @@ def _environment() -> jinja2.Environment:
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
-        finalize=lambda value: wording.visible(value) if type(value) is str else value,
+        finalize=lambda value: visible(value) if type(value) is str else value,
     )
     environment.filters.update(data=_data, side_name=figures.side_name)
     environment.globals.update(
         wording=wording,
+        counted=counted,
+        one_line=one_line,
+        some=some,
         figures=figures,
         charts=charts,
         links=links,

@@ -24,9 +24,9 @@ from projections.langsmith.service import Service
 from projections.langsmith.settings import Settings, UploadFailed
 from projections.langsmith.traces import MAX_AGE, TraceWriter, shift, trace_id
 from projections.schema import Report, Side
-from projections.wording import counted, one_line
 from recorder.events import SKILL_TREATMENT
 from recorder.reading import RunLog
+from recorder.text import counted, one_line
 
 ERRORS = "errors"
 _PROGRESS_EVERY_S = 10

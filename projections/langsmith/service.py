@@ -17,8 +17,8 @@ from urllib3.exceptions import InvalidHeader
 from urllib3.util import Retry
 
 from projections.langsmith.settings import Settings, UploadFailed
-from projections.wording import one_line
 from recorder.refusal import Refusal
+from recorder.text import one_line
 
 T = TypeVar("T")
 Method = Literal["GET", "POST", "PATCH", "DELETE"]

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from recorder.events import Event, SkillInvoked, ToolCalled, ToolFinished
+from recorder.text import one_line
 from runners.agents.contract import Usage
-from runners.agents.decoding import Count, LineDecoder, Shape, one_line, to_json
+from runners.agents.decoding import Count, LineDecoder, Shape, to_json
 from runners.agents.skill_text import SkillTexts
 
 COMMAND, FILE_CHANGE = "command_execution", "file_change"

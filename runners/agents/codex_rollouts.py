@@ -6,9 +6,10 @@ import msgspec
 from msgspec.structs import replace
 
 from recorder.events import Event, MessageSent, SkillInvoked
+from recorder.text import one_line
 from runners.agents.codex_lines import COMMAND, FILE_CHANGE, Item, Payload, Tokens, decode_rollout_line
 from runners.agents.contract import Setup, Usage
-from runners.agents.decoding import Recent, one_line
+from runners.agents.decoding import Recent
 from runners.agents.skill_text import SkillTexts, aliases
 from runners.agents.usage import NOTHING, plus
 

@@ -6,8 +6,6 @@ from typing import Annotated, Any, Generic, TypeVar
 
 import msgspec
 
-from runners.tasks.problems import shorten
-
 T = TypeVar("T")
 
 Count = Annotated[int, msgspec.Meta(ge=0, le=10**12)]
@@ -78,11 +76,6 @@ def json_text(raw: msgspec.Raw, default: str = "{}") -> str:
 
 def to_json(value: object) -> str:
     return msgspec.json.encode(value).decode()
-
-
-def one_line(text: str, limit: int = 300) -> str:
-    """For a report to cite."""
-    return " ".join(shorten(text, limit).split())
 
 
 def is_conversation_id(text: str) -> bool:

@@ -3,8 +3,8 @@
 import re
 from collections import deque
 
+from recorder.text import one_line
 from runners.agents.contract import Cause, Failure, Setup
-from runners.agents.decoding import one_line
 
 MESSAGE_LIMIT = 1000
 

@@ -7,8 +7,9 @@ from typing import Literal
 import msgspec
 
 from recorder.events import Event, MessageSent, SkillInvoked, ToolCalled, ToolFinished
+from recorder.text import one_line
 from runners.agents.contract import Failure, Invocation, Setup, TurnResult, Usage
-from runners.agents.decoding import Recent, is_conversation_id, json_text, one_line, to_json
+from runners.agents.decoding import Recent, is_conversation_id, json_text, to_json
 from runners.agents.failures import Stderr, cause_of, failure
 from runners.agents.message_lines import (
     Block,

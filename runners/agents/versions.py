@@ -3,7 +3,7 @@
 import re
 
 from recorder.refusal import Refusal
-from runners.agents.decoding import one_line
+from recorder.text import one_line
 from runners.sandboxes.contract import Cli
 
 

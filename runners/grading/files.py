@@ -7,7 +7,8 @@ import stat
 import unicodedata
 
 from recorder.events import FileChanged
-from runners.grading.findings import MAX_QUOTE, PASSED, Finding, failed, quote, some
+from recorder.text import some
+from runners.grading.findings import MAX_QUOTE, PASSED, Finding, failed, quote
 from runners.grading.view import Unreachable, View
 from runners.tasks.patterns import Pattern
 from runners.trees import MAX_FILE_BYTES, Tree, native

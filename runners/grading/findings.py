@@ -5,8 +5,8 @@ import json
 import msgspec
 
 from recorder.events import CheckFinished, CheckStatus
+from recorder.text import shorten
 from runners.tasks.outline import describe, needs_skill
-from runners.tasks.problems import shorten
 from runners.tasks.spec import Check
 
 MAX_QUOTE = 300
@@ -46,7 +46,3 @@ def quote(value: object) -> str:
         if len(text) > MAX_QUOTE:
             break
     return shorten(text, MAX_QUOTE)
-
-
-def some(names: list[str], limit: int = 5) -> str:
-    return ", ".join(names[:limit]) + (", …" if len(names) > limit else "")

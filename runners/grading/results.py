@@ -7,8 +7,8 @@ from typing import Any
 import msgspec
 
 from recorder.events import CheckStatus
+from recorder.text import shorten
 from runners.grading.findings import quote
-from runners.tasks.problems import shorten
 
 MAX_RESULT_BYTES = 4 * 2**20
 MAX_RESULT_ITEMS = 10_000

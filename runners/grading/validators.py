@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from recorder.events import BASELINE_TREATMENT, CheckFinished, MetricReported
+from recorder.text import some
 from runners.grading.contract import Bench, Work
-from runners.grading.findings import Finding, failed, place, report, some
+from runners.grading.findings import Finding, failed, place, report
 from runners.grading.jobs import PYTHON, Ending, interpreter, run_job
 from runners.grading.results import MAX_RESULT_BYTES, Result, read_result
 from runners.grading.staging import Stage, staged

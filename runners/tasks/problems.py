@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
+from recorder.text import shorten
 from runners.tasks.nodes import Items, Table
 from runners.tasks.suite import Problem
 
@@ -131,12 +132,6 @@ def snake_case(key: str) -> str:
 def printable(text: str) -> str:
     """Spell out control characters, so that a message cannot steer a terminal."""
     return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
-
-
-def shorten(text: str, limit: int = 2000) -> str:
-    """Bounded, and valid Unicode even if it comes from a file name or a JSON escape that is not."""
-    text = text if len(text) <= limit else text[: limit - 1] + "…"
-    return text.encode(errors="backslashreplace").decode()
 
 
 def quote(text: str) -> str:
