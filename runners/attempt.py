@@ -17,7 +17,6 @@ from recorder.events import (
     AttemptStarted,
     Event,
     Noticed,
-    Role,
     Scope,
     SubjectFinished,
     TurnEnded,
@@ -27,7 +26,7 @@ from runners.agents import adapter
 from runners.assessment import assess, needs_transcript
 from runners.grading import needs_sandbox
 from runners.roles.asking import FATAL, Adviser, RoleFailed
-from runners.roles.conversation import Conversation
+from runners.roles.conversation import Conversation, Venue
 from runners.roles.simulator import Simulator
 from runners.roles.subject import Conduct, Subject
 from runners.roles.transcript import Transcript
@@ -89,11 +88,9 @@ class _Attempt:
         stamped = stamp(self._workspace, start)
         case_id = str(uuid.uuid4())
         prompt = case_id.join(task.prompt)
-        conversation = Conversation(
-            runtime, "subject", self._scope, task.environment, self._folder, self._watch, skills, bool(installed)
-        )
-        persona = self._plan.settings.simulator.prompt
-        subject = Subject(task, conversation, Simulator(task.interaction, prompt, persona, self._hirer("simulator")))
+        conversation = Conversation(self._venue(), "subject", skills, bool(installed))
+        persona, hire = self._plan.settings.simulator.prompt, partial(Adviser, self._venue(), "simulator")
+        subject = Subject(task, conversation, Simulator(task.interaction, prompt, persona, hire))
         subject.work(prompt, self._workspace)
         self._check_disk()
         left = capture(self._workspace, start, stamped, list(installed), runtime.stream.secrets, runtime.contents.store)
@@ -162,14 +159,14 @@ class _Attempt:
             self._workspace,
             self._answer,
             self._transcript or Transcript(),
-            self._hirer("judge"),
+            partial(Adviser, self._venue(), "judge"),
         )
         if ended.outcome == "failed":
             self._check_disk()
         return events, ended
 
-    def _hirer(self, role: Role) -> "partial[Adviser]":
-        return partial(Adviser, self._runtime, role, self._scope, self._task.environment, self._folder, self._watch)
+    def _venue(self) -> Venue:
+        return Venue(self._runtime, self._scope, self._task.environment, self._folder, self._watch)
 
     def _watch(self, scope: Scope, events: Sequence[Event]) -> bool:
         if isinstance(events[0], TurnEnded):

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from recorder.events import Event, Scope, TurnEnded
 from runners.roles.asking import Adviser
+from runners.roles.conversation import Venue
 from runners.runtime import Runtime
 from runners.tasks.generated import DRAFT_SCHEMA, MAX_TASKS, MIN_TASKS, draft_manifest, skill_digest_for_prompt
 from runners.tasks.spec import Environment
@@ -37,7 +38,8 @@ def generate(runtime: Runtime, suite: Suite, manifest: Path) -> float:
         costs.extend(event.cost_usd or 0 for event in events if isinstance(event, TurnEnded))
         return False
 
-    adviser = Adviser(runtime, "generator", plan.scope(), Environment(), folder, watch, INSTRUCTIONS, DRAFT_SCHEMA)
+    venue = Venue(runtime, plan.scope(), Environment(), folder, watch)
+    adviser = Adviser(venue, "generator", INSTRUCTIONS, DRAFT_SCHEMA)
     labels = {"agent": subject.agent, "model": subject.model, "skill": plan.skill.hash}
     text = adviser.ask(skill_digest_for_prompt(suite), lambda answer: draft_manifest(answer, plan.skill.name, labels))
     manifest.parent.mkdir(parents=True, exist_ok=True)

@@ -1,14 +1,16 @@
 """What a new, a resumed and a re-scored run have in common: where they run, and how their trials get done."""
 
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 
 import msgspec
 
+from recorder.contents import Contents
 from recorder.events import GatePlanned, Role
+from recorder.layout import Header
 from recorder.reading import open_run
 from recorder.runs import Runs
 from runners.attempt import execute
@@ -54,6 +56,15 @@ class Launch(msgspec.Struct, frozen=True, kw_only=True):
         from runners.cluster import cluster
 
         return cluster(plan, trials, equipment, self.hidden)
+
+    @contextmanager
+    def record(
+        self, run_id: str, header: Header, plan: Plan, equipment: Equipment, stored: Iterable[str] = ()
+    ) -> Iterator[Runtime]:
+        """A session of a held run. `stored` has the digests of the contents that need not be written again."""
+        with self.runs.record(run_id, header, equipment.secrets) as stream:
+            contents = Contents(stream, plan.scope(), stored)
+            yield Runtime(plan=plan, equipment=equipment, stream=stream, contents=contents, stop=self.stop)
 
     def carry_out(
         self, runtime: Runtime, trials: list[Trial], execute: Execute, run_id: str, spent_usd: float = 0.0

@@ -4,7 +4,6 @@ from contextlib import ExitStack
 
 from msgspec.structs import replace
 
-from recorder.contents import Contents
 from recorder.events import Noticed
 from recorder.inheritance import inherit
 from recorder.layout import Header
@@ -16,7 +15,6 @@ from runners.launch import Gates, Launch
 from runners.plan import Plan, record_tasks, run_started, save_plan
 from runners.resume import check_same_settings
 from runners.roles.judge import Questions
-from runners.runtime import Runtime
 from runners.settings import Choices, check_cost_is_reported, settle_judge
 from runners.start import settle_tasks
 from runners.tasks.spec import SkillSpec, TaskSpec
@@ -28,8 +26,9 @@ def rescore(run_id: str, parent: RunLog, suite: Suite, choices: Choices, gates: 
     history = History(parent, work=lambda _: True)
     old = history.plan()
     check_same_settings(old, replace(choices, judge=RoleChoice()), None)
-    plan, unfit = _plan(old, suite, choices, gates, launch)
-    kept = {task.name: task.hashes.rules for task in plan.tasks if task.name not in unfit}
+    unfit = {task.name: why for task in suite.tasks if (why := _why_unfit(task, old.by_name.get(task.name)))}
+    kept = {task.name: task.hashes.rules for task in suite.tasks if task.name not in unfit}
+    plan = _plan(old, suite, set(kept), choices, gates, launch)
     trials = _trials(plan, old, set(kept), history)
     if not trials:
         causes = "".join(f'\n  task "{name}": {why}' for name, why in list(unfit.items())[:10])
@@ -48,29 +47,25 @@ def rescore(run_id: str, parent: RunLog, suite: Suite, choices: Choices, gates: 
 
         stack.enter_context(launch.runs.hold(run_id))
         header = Header(run_id=run_id, skill=parent.header.skill)
-        stream = stack.enter_context(launch.runs.record(run_id, header, equipment.secrets))
-        version, roles = started(parent).cli_version, plan.settings.roles(plan.tasks)
+        runtime = stack.enter_context(launch.record(run_id, header, plan, equipment, stored))
+        stream, version, roles = runtime.stream, started(parent).cli_version, plan.settings.roles(plan.tasks)
         stream.append(plan.scope(), [run_started(plan, roles, version, suite.task_source, suite.labels, parent.run_id)])
         record_tasks(plan, notices, stream)
         judged = {trial.task for trial in trials if trial.saved and trial.saved.judgements}
         inherit(parent, stream, plan.manifest_hash, kept, judged)
-        contents = Contents(stream, plan.scope(), stored)
-        save_plan(plan, plan.trees() - old.trees(), equipment.snapshots, stream, contents)
-        runtime = Runtime(plan=plan, equipment=equipment, stream=stream, contents=contents, stop=launch.stop)
+        save_plan(plan, plan.trees() - old.trees(), equipment.snapshots, stream, runtime.contents)
         launch.carry_out(runtime, trials, execute, run_id)
 
 
-def _plan(old: Plan, suite: Suite, choices: Choices, gates: Gates, launch: Launch) -> tuple[Plan, dict[str, str]]:
+def _plan(old: Plan, suite: Suite, kept: set[str], choices: Choices, gates: Gates, launch: Launch) -> Plan:
     """A task that the saved work does not fit stays in the plan with no trials, so that the verdict cannot skip it."""
-    unfit = {task.name: why for task in suite.tasks if (why := _why_unfit(task, old.by_name.get(task.name)))}
-    kept = {task.name for task in suite.tasks} - unfit.keys()
     tasks = [
         replace(task, timeout=old.by_name[task.name].timeout) if task.name in kept else task for task in suite.tasks
     ]
     judge = settle_judge(choices, suite, old.settings.subject, launch.environ, old.settings.judge)
     settings = replace(old.settings, judge=judge, max_cost=choices.max_cost, network=suite.network)
     check_cost_is_reported(settings)
-    plan = Plan(
+    return Plan(
         settings=settings,
         skill=_with_packages(old.skill, suite.skill),
         tasks=tasks,
@@ -84,7 +79,6 @@ def _plan(old: Plan, suite: Suite, choices: Choices, gates: Gates, launch: Launc
         images={name: old.images[name] for name in kept},
         starts={name: old.starts[name] for name in kept},
     )
-    return plan, unfit
 
 
 def _why_unfit(task: TaskSpec, before: TaskSpec | None) -> str | None:

@@ -6,7 +6,6 @@ from contextlib import ExitStack
 
 from msgspec.structs import replace
 
-from recorder.contents import Contents
 from recorder.events import Noticed, RunStopped
 from recorder.layout import Header
 from recorder.reading import open_run
@@ -17,7 +16,6 @@ from runners.equipment import Equipment
 from runners.history import History
 from runners.launch import Launch
 from runners.plan import Plan
-from runners.runtime import Runtime
 from runners.sandboxes.contract import READY_IMAGE_VARIABLE
 from runners.settings import Choices, check_cost_is_reported
 from runners.trial import planned_trials, roles_for
@@ -55,11 +53,10 @@ def resume(run_id: str, choices: Choices, launch: Launch, recall: Callable[[tupl
         rebuilt = [task.name for task in tasks if working and image_was_rebuilt(plan, task.name, equipment)]
         execute = stack.enter_context(launch.executor_for(plan, trials, equipment))
 
-        stream = stack.enter_context(launch.runs.record(run_id, header, equipment.secrets))
+        runtime = stack.enter_context(launch.record(run_id, header, plan, equipment, stored))
+        notice = Noticed("image_rebuilt", "Resumed in a new build of the same image.")
         for name in rebuilt:
-            stream.append(plan.scope(name), [Noticed("image_rebuilt", "Resumed in a new build of the same image.")])
-        contents = Contents(stream, plan.scope(), stored)
-        runtime = Runtime(plan=plan, equipment=equipment, stream=stream, contents=contents, stop=launch.stop)
+            runtime.stream.append(plan.scope(name), [notice])
         launch.carry_out(runtime, trials, execute, run_id, history.spent_usd)
 
 

@@ -5,7 +5,8 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 
-from recorder.contents import Contents
+from msgspec.structs import replace
+
 from recorder.events import Noticed, RunStopped
 from recorder.layout import Header
 from recorder.refusal import Refusal
@@ -15,7 +16,6 @@ from runners.equipment import Equipment
 from runners.launch import Gates, Launch
 from runners.plan import Plan, record_tasks, run_started, save_plan
 from runners.roles.asking import RoleFailed
-from runners.runtime import Runtime
 from runners.sandboxes.contract import READY_IMAGE_VARIABLE, SandboxError
 from runners.settings import Settings
 from runners.tasks.spec import Environment
@@ -27,42 +27,36 @@ def start(
     run_id: str, suite: Suite, settings: Settings, gates: Gates, launch: Launch, cache: Path, again: Callable[[], Suite]
 ) -> None:
     """Where the suite has no tasks, they are generated into `cache`, and `again` compiles it with them."""
-    with ExitStack() as stack:
-        roles = settings.roles(None if suite.needs_generation else suite.tasks)
-        equipment = stack.enter_context(launch.equip(settings, roles))
-        plan, notices = prepare(suite, settings, gates, equipment, launch)
-        trials = planned_trials(plan)
-        execute = stack.enter_context(launch.executor_for(plan, trials, equipment))
-        environment = plan.tasks[0].environment if plan.tasks else Environment()
-        version = equipment.version(settings.subject.agent, environment)
+    roles = settings.roles(None if suite.needs_generation else suite.tasks)
+    with launch.equip(settings, roles) as equipment, ExitStack() as stack:
+        plan, notices = _prepare(suite, settings, gates, equipment, launch)
+        execute = stack.enter_context(launch.executor_for(plan, planned_trials(plan), equipment))
+        version = equipment.version(settings.subject.agent, plan.tasks[0].environment if plan.tasks else Environment())
 
         stack.enter_context(launch.runs.hold(run_id))
         header = Header(run_id=run_id, skill=suite.root.name)
-        stream = stack.enter_context(launch.runs.record(run_id, header, equipment.secrets))
+        runtime = stack.enter_context(launch.record(run_id, header, plan, equipment))
+        stream, spent_usd = runtime.stream, 0.0
         stream.append(plan.scope(), [run_started(plan, roles, version, suite.task_source, suite.labels)])
-        contents = Contents(stream, plan.scope())
-        runtime = Runtime(plan=plan, equipment=equipment, stream=stream, contents=contents, stop=launch.stop)
-        spent_usd = 0.0
-        if suite.needs_generation:
+        if suite.needs_generation:  # drafting costs money, so preflight ran first without tasks, and now runs with them
             from runners.generation import generate
 
             try:
                 launch.observer.note("The Skill has no tasks, so the agent is drafting some.")
                 spent_usd = generate(runtime, suite, cache)
                 launch.observer.note(f"A model wrote the tasks in {cache}. Copy it to comet/eval.yaml to keep them.")
-                plan, notices = prepare(again(), settings, gates, equipment, launch)
-                trials = planned_trials(plan)
-                execute = stack.enter_context(launch.executor_for(plan, trials, equipment))
+                plan, notices = _prepare(again(), settings, gates, equipment, launch)
+                execute = stack.enter_context(launch.executor_for(plan, planned_trials(plan), equipment))
             except (RoleFailed, SandboxError, Refusal) as failure:
                 stream.append(plan.scope(), [RunStopped("aborted", f"There are no tasks to run. {failure}")])
                 return
-            runtime = Runtime(plan=plan, equipment=equipment, stream=stream, contents=contents, stop=launch.stop)
+            runtime = replace(runtime, plan=plan)
         record_tasks(plan, notices, stream)
-        save_plan(plan, plan.trees(), equipment.snapshots, stream, contents)
-        launch.carry_out(runtime, trials, execute, run_id, spent_usd)
+        save_plan(plan, plan.trees(), equipment.snapshots, stream, runtime.contents)
+        launch.carry_out(runtime, planned_trials(plan), execute, run_id, spent_usd)
 
 
-def prepare(
+def _prepare(
     suite: Suite, settings: Settings, gates: Gates, equipment: Equipment, launch: Launch
 ) -> tuple[Plan, list[tuple[str | None, Noticed]]]:
     assert suite.skill is not None

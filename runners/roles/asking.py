@@ -2,15 +2,12 @@
 
 import random
 import re
-from collections.abc import Callable, Sequence
-from pathlib import Path
+from collections.abc import Callable
 from typing import Any, TypeVar
 
-from recorder.events import Event, Role, Scope
+from recorder.events import Role
 from runners.grading.contract import Stopped
-from runners.roles.conversation import Conversation
-from runners.runtime import Runtime
-from runners.tasks.spec import Environment
+from runners.roles.conversation import Conversation, Venue
 
 T = TypeVar("T")
 
@@ -35,23 +32,11 @@ def back_off(retry: int) -> float:
 class Adviser:
     """Each question starts a new conversation, in the role's own HOME and an empty workspace."""
 
-    def __init__(
-        self,
-        runtime: Runtime,
-        role: Role,
-        scope: Scope,
-        environment: Environment,
-        folder: Path,
-        watch: Callable[[Scope, Sequence[Event]], bool],
-        instructions: str,
-        schema: dict[str, Any],
-    ) -> None:
-        self._runtime, self._role = runtime, role
-        self._workspace = folder / f"{role}-workspace"
+    def __init__(self, venue: Venue, role: Role, instructions: str, schema: dict[str, Any]) -> None:
+        self._runtime, self._role = venue.runtime, role
+        self._workspace = venue.folder / f"{role}-workspace"
         self._workspace.mkdir()
-        self._conversation = Conversation(
-            runtime, role, scope, environment, folder, watch, instructions=instructions, schema=schema
-        )
+        self._conversation = Conversation(venue, role, instructions=instructions, schema=schema)
 
     def ask(self, question: str, parse: Callable[[str], T]) -> T:
         """An answer that `parse` rejects with ValueError gets one more try. Raises RoleFailed."""

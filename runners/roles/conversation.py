@@ -47,6 +47,18 @@ class Turn(msgspec.Struct, frozen=True):
     seconds: float
 
 
+class Venue(msgspec.Struct, frozen=True):
+    """What the conversations of one attempt share."""
+
+    runtime: Runtime
+    scope: Scope
+    environment: Environment
+    folder: Path
+    """Where each role gets folders of its own."""
+    watch: Callable[[Scope, Sequence[Event]], bool]
+    """Sees every derived event, even past the limit of what is recorded, and returns True to end the turn."""
+
+
 class _Stop(threading.Event):
     def __init__(self, condition: Callable[[], bool]) -> None:
         super().__init__()
@@ -57,27 +69,22 @@ class _Stop(threading.Event):
 
 
 class Conversation:
-    """`watch` sees every derived event, even past the limit of what is recorded, and returns True to end the turn."""
-
     def __init__(
         self,
-        runtime: Runtime,
+        venue: Venue,
         role: Role,
-        scope: Scope,
-        environment: Environment,
-        folder: Path,
-        watch: Callable[[Scope, Sequence[Event]], bool],
         skills: tuple[InstalledSkill, ...] = (),
         installed: bool = False,
         instructions: str | None = None,
         schema: dict[str, Any] | None = None,
     ) -> None:
+        runtime, environment, folder = venue.runtime, venue.environment, venue.folder
         equipment, settings = runtime.equipment, runtime.plan.settings.role(role)
         access = equipment.access["subject" if role == "generator" else role]
         urls = {name: url for name, url in access.env.items() if name.upper() != "NO_PROXY" and _LOOPBACK.search(url)}
         self.turns = 0
-        self._runtime, self._watch = runtime, watch
-        self._scope = replace(scope, role=role)
+        self._runtime, self._watch = runtime, venue.watch
+        self._scope = replace(venue.scope, role=role)
         self._adapter = adapter(settings.agent)
         self._setup = Setup(
             version=equipment.version(settings.agent, environment),
