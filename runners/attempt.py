@@ -35,7 +35,7 @@ from runners.sandboxes.contract import SandboxError
 from runners.tasks.spec import ResponseHas
 from runners.trial import Result, SavedWork, Trial, result_of
 from runners.validator_context import reads_tool_calls
-from runners.workspaces import capture, copy_tree, rebuild, remove, stamp
+from runners.workspaces import capture, copy_tree, rebuild, stamp
 
 _FULL_DISK_BYTES = 2**20
 
@@ -74,7 +74,7 @@ class _Attempt:
             stream.append(self._scope, [*events, ended])
         finally:
             if folder:
-                remove(folder)
+                self._runtime.equipment.janitor.discard(folder)
         return result_of(ended, self._turns, self._saved is not None, stream.secrets)
 
     def _work(self) -> SavedWork:

@@ -3,7 +3,7 @@
 import re
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, cast
 
@@ -18,6 +18,7 @@ from runners.sandboxes.scratch import scratch_folder
 from runners.settings import Settings, agents_own
 from runners.snapshots import Snapshots
 from runners.tasks.spec import Environment
+from runners.workspaces import Janitor
 
 _SECRET_NAME = re.compile(
     r"(?:KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|COOKIE|(?:^|_)(?:AUTH|PASS|PWD|PAT|DSN))S?(?:_|$)"
@@ -60,6 +61,7 @@ class Equipment:
         self.sandbox = sandbox
         self.scratch = scratch
         self.snapshots = Snapshots(scratch)
+        self.janitor = Janitor()
         self._images: dict[Environment, str | None] = {}
         self._programs: dict[tuple[str, str | None], Program] = {}
         self._lock = threading.RLock()
@@ -100,8 +102,7 @@ def equip(
         options = Options(
             scratch=scratch, hidden=tuple(hidden), network=settings.network, memory_mb=settings.memory_mb, notify=notify
         )
-        opened = open_sandbox(cast(Any, sandbox), options)
-        try:
-            yield Equipment(settings, access, opened, scratch)
-        finally:
-            opened.close()
+        with closing(open_sandbox(cast(Any, sandbox), options)) as opened:
+            equipment = Equipment(settings, access, opened, scratch)
+            with closing(equipment.janitor):
+                yield equipment

@@ -4,7 +4,7 @@ import contextlib
 import itertools
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Self
 
@@ -64,7 +64,7 @@ def walk(root: str) -> Iterator[tuple[str, os.DirEntry[str]]]:
                     pending.append(item.path)
 
 
-def remove(path: Path) -> None:
+def remove(path: Path, remove_large: Callable[[Path], None] = remove_tree) -> None:
     """Remove whatever is at `path`, and never what a link points to. A small folder takes no process."""
     if not stat.S_ISDIR(mode_of(path)):
         path.unlink(missing_ok=True)
@@ -75,4 +75,4 @@ def remove(path: Path) -> None:
                 (os.rmdir if item.is_dir(follow_symlinks=False) else os.unlink)(item)
             path.rmdir()
             return
-    remove_tree(path)
+    remove_large(path)
