@@ -28,6 +28,10 @@ class Cli(msgspec.Struct, frozen=True):
     npm_package: str
     """Installed in an image when neither the host's program nor one in the image can run there."""
 
+    def install_command(self, version: str = "latest") -> str:
+        """npm 12 runs no install script unasked, and Claude Code's puts its binary in place."""
+        return f"npm install -g {self.npm_package}@{version} --allow-scripts={self.npm_package}"
+
 
 class Program(msgspec.Struct, frozen=True):
     """An agent's CLI, made runnable in one image."""

@@ -86,10 +86,10 @@ class Docker:
         for command in (command for command in cli.commands if command not in absent):
             with suppress(SandboxError):
                 return probes.proven(self, scratch, Program(image, command, ""))
-        package = f"{cli.npm_package}@{self._host_version(path) or 'latest'}"
+        version = self._host_version(path) or "latest"
         folder = f"{images.CLI_PREFIX}/bin"
         try:
-            layered = self._images.with_package(image, package, has_npm="npm" not in absent)
+            layered = self._images.with_cli(image, cli, version, has_npm="npm" not in absent)
             return probes.proven(self, scratch, Program(layered, f"{folder}/{cli.commands[0]}", "", path=(folder,)))
         except (Refusal, SandboxError) as error:
             raise Refusal(

@@ -1,7 +1,6 @@
 """Docker images: pulled when absent, and built once for each content."""
 
 import os
-import shlex
 import tempfile
 from collections import deque
 from collections.abc import Callable, Iterable
@@ -13,7 +12,7 @@ from docker.errors import NotFound
 
 from recorder.hashes import PREFIX, hash_value
 from recorder.refusal import Refusal
-from runners.sandboxes.contract import READY_IMAGE_VARIABLE, SandboxError
+from runners.sandboxes.contract import READY_IMAGE_VARIABLE, Cli, SandboxError
 from runners.sandboxes.engine import IMAGE_LABEL, engine_errors
 from runners.trees import Trees
 
@@ -49,9 +48,9 @@ class Images:
         way_out = "Fix the Dockerfile. If it needs BuildKit, build it yourself and name the image in execution.image."
         return self._build(f"an image from the task's {dockerfile}", context, dockerfile, arguments, way_out)
 
-    def with_package(self, image: str, package: str, *, has_npm: bool) -> str:
-        """`image` with an npm package installed under CLI_PREFIX."""
-        install = f"RUN npm install --global --prefix {CLI_PREFIX} {shlex.quote(package)}"
+    def with_cli(self, image: str, cli: Cli, version: str, *, has_npm: bool) -> str:
+        """`image` with the CLI's npm package installed under CLI_PREFIX."""
+        install = f"RUN {cli.install_command(version)} --prefix {CLI_PREFIX}"
         lines = [f"FROM {image}", "USER root", install]
         if not has_npm:
             lines = [f"FROM {NODE_IMAGE} AS cli", f"{install} && cp /usr/local/bin/node {CLI_PREFIX}/bin/"]
@@ -59,7 +58,7 @@ class Images:
         context = Path(tempfile.mkdtemp(prefix="layer-", dir=self._scratch))
         (context / "Dockerfile").write_text("\n".join(lines) + "\n")
         way_out = "That needs a network. Without one, use an image that has the CLI."
-        return self._build(f"a layer with {package}", context, "Dockerfile", {}, way_out)
+        return self._build(f"a layer with {cli.npm_package}@{version}", context, "Dockerfile", {}, way_out)
 
     def _build(self, what: str, context: Path, dockerfile: str, arguments: dict[str, str], way_out: str) -> str:
         trees = Trees()

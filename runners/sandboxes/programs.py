@@ -33,7 +33,7 @@ def find(cli: Cli) -> Path | None:
 
 
 def not_installed(cli: Cli) -> str:
-    return f"`{cli.commands[0]}` is not on PATH. Install it, for example with `npm install -g {cli.npm_package}`."
+    return f"`{cli.commands[0]}` is not on PATH. Install it, for example with `{cli.install_command()}`."
 
 
 class Carrier:

@@ -22,8 +22,10 @@ from tests.runners.sandboxes.rig import box_of, containers_of, eventually, scrip
 
 AGENT = Cli(("agent",), "@maker/agent")
 # Stands in for npm, which has no registry here: it installs a program that prints the package that was asked for.
+# As with npm 12 and Claude Code, there is no program unless the package may run its install script.
 NPM = """#!/bin/sh
-mkdir -p "$4/bin" && printf '#!/bin/sh\\necho %s\\n' "$5" >"$4/bin/agent" && chmod +x "$4/bin/agent"
+[ "$4" = --allow-scripts=@maker/agent ] || exit 0
+mkdir -p "$6/bin" && printf '#!/bin/sh\\necho %s\\n' "$3" >"$6/bin/agent" && chmod +x "$6/bin/agent"
 """
 
 
