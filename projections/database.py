@@ -18,7 +18,9 @@ from recorder.reading import RunLog
 SQL_FOLDER = Path(__file__).with_name("sql")
 _SOURCES = re.compile(r"\b(?:FROM|JOIN)\s+(\w+)|\b(_\w+)\(")
 _WORDS = re.compile(r"\b(?<!\bas )\w+")
-_READS_CATALOGUE = re.compile(r"\b(tables|views|describe\W*$|information_schema|duckdb_|sqlite_|pg_|pragma|export)")
+_READS_CATALOGUE = re.compile(
+    r"\b(tables|views|show|describe\W*$|information_schema|duckdb_|sqlite_|pg_|pragma|export)"
+)
 
 
 def connect(logs: Sequence[RunLog], needed_by: str | None = None) -> duckdb.DuckDBPyConnection:

@@ -1,8 +1,10 @@
 """Runs a user's query over some logs, and prints its rows as they come."""
 
 import base64
+import re
 from collections.abc import Callable, Iterator, Sequence
 from decimal import Decimal
+from difflib import get_close_matches
 from itertools import chain
 from typing import Any, TextIO
 
@@ -22,6 +24,7 @@ PADDED_WIDTH = 60
 Batches = Iterator[list[tuple[Any, ...]]]
 _ENCODER = msgspec.json.Encoder(decimal_format="number", enc_hook=str)
 _NUMBERS = (int, float, Decimal)
+_TABLE_HINT = re.compile(r"(?P<error>Table with name (?P<name>.+) does not exist!)\nDid you mean .*")
 
 
 class BadPage(Refusal):
@@ -29,11 +32,11 @@ class BadPage(Refusal):
 
 
 def print_query(logs: Sequence[RunLog], sql: str, format: Format, out: TextIO) -> None:
-    if not sql.strip():
-        raise Refusal(f'--sql needs a query, such as "FROM trials". {_views()}')
     printing = False
     try:
         with connect(logs, sql) as connection:
+            if not connection.extract_statements(sql):
+                raise Refusal(f'--sql needs a query, such as "FROM trials". {_views()}')
             result = connection.execute(sql)
             names = _distinct([column[0] for column in result.description or ()])
             first = result.fetchmany(BATCH_ROWS)  # so that most errors come before any output
@@ -41,7 +44,13 @@ def print_query(logs: Sequence[RunLog], sql: str, format: Format, out: TextIO) -
             _WRITERS[format](names, chain([first], iter(lambda: result.fetchmany(BATCH_ROWS), [])), out)
     except duckdb.Error as error:
         kind = BadPage if not printing and "checksum verification failed" in str(error) else Refusal
-        raise kind(f"The query failed. {visible(str(error))}\n\n{_views()}") from None
+        raise kind(f"The query failed. {visible(_TABLE_HINT.sub(_own_hint, str(error)))}\n\n{_views()}") from None
+
+
+def _own_hint(missing: re.Match[str]) -> str:
+    """DuckDB knows only the views that the query names, and would suggest a table of its own."""
+    close = get_close_matches(missing["name"].lower(), view_names(), n=1)
+    return missing["error"] + "".join(f' Did you mean "{name}"?' for name in close)
 
 
 def _views() -> str:

@@ -92,6 +92,7 @@ def test_every_view_works_alone_and_with_no_runs(log):
         assert connect([log], f"FROM {view.upper()}").execute(f"FROM {view}").description
     assert run_sql([], "FROM runs") == []
     assert set(view_names()) <= {name for (name,) in run_sql([], "SHOW TABLES")}
+    assert set(view_names()) <= {row[2] for row in run_sql([], "SHOW ALL")}
 
 
 def test_a_query_makes_only_what_it_needs(log):
@@ -120,10 +121,17 @@ def test_json_keeps_every_column_and_row(log):
     assert [row[:3] for row in rows] == [(number, 1.5, None) for number in range(2500)]
 
 
-@pytest.mark.parametrize("sql", ["FROM trails", "SELEC 1", " ", "SELECT 'a'::INT FROM trials", "FROM sql"])
+@pytest.mark.parametrize(
+    "sql", ["FROM trails", "SELEC 1", " ", ";", "-- to do", "SELECT 'a'::INT FROM trials", "FROM sql"]
+)
 def test_a_bad_query_is_refused_with_the_views(log, sql):
     with pytest.raises(Refusal, match=r"The views are attempts, checks"):
         run_sql([log], sql)
+
+
+def test_a_misspelt_view_gets_the_nearest_of_ours(log):
+    with pytest.raises(Refusal, match=r'trial does not exist! Did you mean "trials"\?\n\n'):
+        run_sql([log], "FROM trial")
 
 
 def test_no_extension_is_fetched_and_nothing_spills_into_the_working_folder(log):
