@@ -55,7 +55,10 @@ class Delivery:
 
     def preflight(self, run_id: str) -> None:
         if self._options.compare:
+            from projections.compare import refuse_itself
+
             self._other = self._places.other_run(self._options.compare, run_id)
+            refuse_itself(run_id, self._other)
         if "langsmith" in self.reporting:
             self._preflight_upload()
 
@@ -66,7 +69,6 @@ class Delivery:
 
     def deliver(self, log: RunLog) -> int:
         from projections.report import build_report
-        from projections.terminal import print_report
 
         report, comparison = build_report(log), None
         if self._other:
@@ -74,16 +76,26 @@ class Delivery:
 
             comparison = compare(log, self._other)
         written = self._write(log, report, comparison)
+        printed = self._print(report, comparison)
+        if written:
+            say(f"Reports in {shown(log.folder)}:\n  {', '.join(path.name for path in written)}")
+        # Publishing comes last, since it removes the local copy of a log that is kept in a store.
+        sent = ["langsmith" not in self.reporting or self._upload(log, report), self._publish(log, written)]
+        return report.exit_code if printed and all(sent) else INCOMPLETE
+
+    def _print(self, report: "Report", comparison: "Comparison | None") -> bool:
+        from projections.terminal import print_report
+
         try:
             print_report(report, self._options.format, sys.stdout, comparison, self._place())
             sys.stdout.flush()
         except BrokenPipeError:
             silence(sys.stdout)  # whoever stopped reading still gets the verdict's exit code
-        if written:
-            say(f"Reports in {shown(log.folder)}:\n  {', '.join(path.name for path in written)}")
-        # Publishing comes last, since it removes the local copy of a log that is kept in a store.
-        sent = ["langsmith" not in self.reporting or self._upload(log, report), self._publish(log, written)]
-        return report.exit_code if all(sent) else INCOMPLETE
+        except OSError as error:
+            silence(sys.stdout)
+            say(f"The report cannot be printed: {error.strerror}. The run is kept: print it again with --report.")
+            return False
+        return True
 
     def _write(self, log: RunLog, report: "Report", comparison: "Comparison | None") -> list[Path]:
         from projections.files import write_reports

@@ -29,6 +29,7 @@ def dispatch(options: Options) -> int:
     # Arrow's own allocator keeps what it frees, which adds about 90 MB to a long run.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     gc.set_threshold(50_000)  # imports and parsing make many objects and few cycles
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]  # a report holds text that a locale may lack
     interruption = Interruption()
     try:
         options.check()

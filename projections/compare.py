@@ -45,7 +45,7 @@ class Comparison(Struct, kw_only=True):
     differs: dict[str, tuple[str | None, str | None]]
     """The hashes and settings that are not the same, before and after."""
     shared_work: bool
-    """One is a re-score that holds the other's trials, so the two are not independent."""
+    """Through re-scoring, they hold some of the same trials, so the two are not independent."""
     pass_rate: Difference | None = None
     """Over the pooled tasks, without trigger tests."""
     changes: dict[str, Change] = {}
@@ -53,10 +53,14 @@ class Comparison(Struct, kw_only=True):
     tasks: dict[str, TaskChange] = {}
 
 
+def refuse_itself(run_id: str, other: RunLog) -> None:
+    if run_id == other.run_id:
+        raise Refusal(f"--compare names the run being reported, {run_id}. Name another run.")
+
+
 def compare(log: RunLog, other: RunLog) -> Comparison:
     """How `log` differs from `other`, which is taken as the earlier run."""
-    if log.run_id == other.run_id:
-        raise Refusal(f"--compare names the run being reported, {log.run_id}. Name another run.")
+    refuse_itself(log.run_id, other)
     with connect([log, other], "runs _changes _paired") as connection:
         comparison = _outline(connection, other.run_id, log.run_id)
         connection.execute(f"CREATE TABLE paired AS FROM _paired({literal(other.run_id)}, {literal(log.run_id)})")
@@ -73,13 +77,14 @@ def _outline(connection: DuckDBPyConnection, before: str, after: str) -> Compari
     for run in (old, new):
         _, answered = read_models(connection, run["run_id"])
         run |= {name: answered[role] for role, name in _MODELS.items()}
-    families = [{run["run_id"], run["parent_run_id"]} - {None} for run in (old, new)]
+    # A re-score keeps the times of the attempts that it inherits, through any number of generations.
+    twins = "SELECT 1 FROM attempts GROUP BY task, treatment, rep, attempt, started_at HAVING count(*) > 1 LIMIT 1"
     return Comparison(
         before=before,
         after=after,
         verdicts=(old["verdict"], new["verdict"]),
         differs={name: (old[name], new[name]) for name in (*_SETTINGS, *_MODELS.values()) if old[name] != new[name]},
-        shared_work=bool(families[0] & families[1]),
+        shared_work=bool(connection.execute(twins).fetchall()),
     )
 
 
@@ -100,5 +105,5 @@ def _add_differences(connection: DuckDBPyConnection, comparison: Comparison) -> 
             comparison.pass_rate = difference
         elif check_id is None:
             comparison.tasks[task].difference = difference
-        elif difference.value:
+        else:
             comparison.tasks[task].checks.append(CheckChange(check_id, difference))

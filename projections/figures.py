@@ -11,7 +11,7 @@ from recorder.events import BASELINE_TREATMENT, SKILL_TREATMENT
 from recorder.text import counted
 
 WORST_FIRST = ("failed", "incomplete", "passed")
-NO_LIFT = "No task was scored both with and without the Skill."
+NO_LIFT = "No task was scored both with and without the Skill, on a check that a baseline could pass."
 PER_TRIAL = "Time, tokens and cost are the subject's per trial."
 
 _SIDES = {SKILL_TREATMENT: "With the Skill", BASELINE_TREATMENT: "Without it"}
@@ -22,6 +22,11 @@ _TRIGGER_GATES = {True: "trigger_recall", False: "trigger_precision"}
 
 def sides(owner: Report | Task) -> dict[str, Side]:
     return ({SKILL_TREATMENT: Side(owner.metrics, owner.intervals)} if owner.metrics else {}) | owner.baselines
+
+
+def has_baseline(report: Report) -> bool:
+    """Whether both treatments were run, so that a reader expects a lift."""
+    return bool(report.metrics and report.baselines)
 
 
 def side_name(treatment: str) -> str:

@@ -30,7 +30,7 @@ from projections.schema import (
 from recorder.events import SKILL_TREATMENT, TaskPlanned
 from recorder.reading import RunLog
 
-__all__ = ["Report", "build_report", "read_models", "read_report"]
+__all__ = ["Report", "build_report", "read_models"]
 
 _VIEWS = "runs usage checks judgements skill_evidence notices _changes"
 # With the tables made, few facts are still needed. Letting the rest go takes a fifth off a large run's peak memory.
@@ -46,10 +46,10 @@ _TRIAL = "task, treatment, rep"
 def build_report(log: RunLog) -> Report:
     with connect([log], _VIEWS) as connection:
         connection.execute(_SLIM_DOWN)
-        return read_report(connection)
+        return _read_report(connection)
 
 
-def read_report(connection: DuckDBPyConnection) -> Report:
+def _read_report(connection: DuckDBPyConnection) -> Report:
     """The report of the one run that a connection holds."""
     report = _outline(connection)
     _add_metrics(connection, report, _add_tasks(connection, report))

@@ -43,7 +43,7 @@ def _lift(report: Report, limit: int) -> Iterator[Block]:
         yield Paragraph(wording.conclusion(lift), TONES[lift.finding])
         if changes := _spend_changes(report):
             yield Paragraph(f"Per trial, paired by task: {changes}.")
-    elif "lift" in report.metrics:
+    elif figures.has_baseline(report):
         yield Heading("Lift: N/A")
         yield Paragraph(figures.NO_LIFT)
 
@@ -173,15 +173,16 @@ def _spend(report: Report, limit: int) -> Iterator[Block]:
 
 def _next(report: Report, limit: int) -> Iterator[Block]:
     run, codes = f"--run {shlex.quote(report.run_id)}", {note.code for note in report.reasons}
-    steps = []
+    steps: list[Block] = []
     if codes & {"missing", "errors", "unsealed"} and report.tasks:
         steps.append(Command("Finish the trials that have no verdict", f"--resume {run}"))
     if codes & {"failed", "gate_failed"}:
         steps.append(Command("See each trial's conversation and files", f"--report --html {run}"))
         steps.append(Command("If a check was wrong, fix it and grade again", f"--rescore {run}"))
     if "pass@1" in report.metrics and not report.baselines and report.verdict == "passed":
+        # No whole command, which without the run's own --agent, --model and --base-url would pay for another agent.
         both = f"{BASELINE_TREATMENT},{SKILL_TREATMENT}"
-        steps.append(Command("Measure what the Skill adds", f"--treatment {both} --count 5"))
+        steps.append(Paragraph(f"To measure what the Skill adds, run it again with --treatment {both} --count 5."))
     if steps:
         yield Heading("Next")
     yield from steps

@@ -1,4 +1,4 @@
-"""Prints a report, a comparison or both."""
+"""Prints a report, with its comparison if there is one."""
 
 from collections.abc import Iterator, Sequence
 from typing import TextIO
@@ -27,23 +27,13 @@ def print_report(
     if format == "json":
         document = msgspec.to_builtins(report) | {"comparison": comparison} if comparison else report
         out.write(printable_json(as_json(document)))
-        return
-    if format == "text":
-        Console(out).print(summarize(report, LIMIT, place))
-    if comparison:
-        out.write("\n" if format == "text" else "")
-        print_comparison(comparison, format, out)
     elif format == "csv":
-        write_csv(_metric_rows(report), out)
-
-
-def print_comparison(comparison: Comparison, format: Format, out: TextIO) -> None:
-    if format == "json":
-        out.write(printable_json(as_json(comparison)))
-    elif format == "csv":
-        write_csv(comparison_rows(comparison), out)
+        write_csv(comparison_rows(comparison) if comparison else _metric_rows(report), out)
     else:
-        Console(out).print(summarize_comparison(comparison, LIMIT))
+        Console(out).print(summarize(report, LIMIT, place))
+        if comparison:
+            out.write("\n")
+            Console(out).print(summarize_comparison(comparison, LIMIT))
 
 
 def _metric_rows(report: Report) -> Iterator[tuple[object, ...]]:

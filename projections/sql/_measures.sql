@@ -9,11 +9,6 @@ WITH all_of AS (
         CASE WHEN k <= n THEN product(greatest(failed - k + 1, 0) / greatest(n - k + 1, 1)) OVER draws END AS all_fail
     FROM (SELECT *, unnest(range(1, planned + 1)) AS k FROM (SELECT DISTINCT planned, n, passed, failed FROM _cells))
     WINDOW draws AS (PARTITION BY planned, n, passed ORDER BY k)
-), check_passes AS (
-    SELECT run_id, task, treatment, name, count_if(status = 'passed') AS passes, count_if(status = 'error') AS undecided
-    FROM _graded
-    WHERE kind = 'check.finished' AND scored AND finished
-    GROUP BY ALL
 )
 SELECT
     run_id, task, treatment,
@@ -36,12 +31,7 @@ FROM _cells
 JOIN all_of USING (planned, n, passed)
 WHERE should_trigger IS NULL
 UNION ALL
--- A subject that ran out of time is credited with no check, and a check that could not be decided counts neither way.
-SELECT
-    run_id, task, treatment, 'check.' || name,
-    CASE WHEN treatment = 'DYNAMIC_SKILL' OR NOT needs_skill THEN coalesce(passes, 0) / nullif(n - coalesce(undecided, 0), 0) END
-FROM (SELECT * RENAME (id AS name) FROM (SELECT run_id, task, treatment, n, unnest(checks, recursive := true) FROM _cells))
-LEFT JOIN check_passes USING (run_id, task, treatment, name)
+SELECT run_id, task, treatment, 'check.' || check_id, passed / nullif(decided, 0) FROM _check_counts
 UNION ALL
 SELECT run_id, task, treatment, 'weighted_score', _total(score) / count(*) FROM _weighted GROUP BY ALL
 UNION ALL

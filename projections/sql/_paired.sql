@@ -6,15 +6,16 @@ WITH sides AS (
     FROM _cells
     JOIN _plan USING (run_id, task)
     WHERE treatment = 'DYNAMIC_SKILL'
-), check_rates AS (
-    SELECT run_id, task, metric[7:] AS check_id, value
-    FROM _metrics
-    WHERE treatment = 'DYNAMIC_SKILL' AND starts_with(metric, 'check.')
 ), changed_checks AS (
-    SELECT task, list({check_id: check_id, p0: earlier.value, p1: later.value}) AS changed
-    FROM (FROM check_rates WHERE run_id = old_run) AS earlier
-    JOIN (FROM check_rates WHERE run_id = new_run) AS later USING (task, check_id)
-    WHERE earlier.value <> later.value
+    SELECT
+        task,
+        list({
+            key: {task: task, check_id: check_id},
+            c1: later.passed, n1: later.decided, c0: earlier.passed, n0: earlier.decided
+        }) AS changed
+    FROM (FROM _check_counts WHERE run_id = old_run) AS earlier
+    JOIN (FROM _check_counts WHERE run_id = new_run) AS later USING (task, treatment, check_id)
+    WHERE treatment = 'DYNAMIC_SKILL' AND earlier.passed * later.decided <> later.passed * earlier.decided
     GROUP BY task
 ), joined AS (
     SELECT
@@ -45,12 +46,6 @@ SELECT
             {key: {task: name, check_id: NULL::VARCHAR}, c1: after.passed, n1: after.n, c0: before.passed, n0: before.n}
             FOR name IN [task, NULL] IF name IS NOT NULL OR after.should_trigger IS NULL
         ],
-        [
-            {
-                key: {task: task, check_id: c.check_id},
-                c1: round(c.p1 * after.n)::BIGINT, n1: after.n, c0: round(c.p0 * before.n)::BIGINT, n0: before.n
-            }
-            FOR c IN changed
-        ]
+        changed
     ) AS counts
 FROM joined;

@@ -7,7 +7,9 @@ import duckdb
 import pytest
 
 import comet_eval
+from recorder.reading import open_run
 from tests.rigs.command import task
+from tests.rigs.logs import quick_run
 from tests.rigs.parts import ROOT
 
 
@@ -75,3 +77,21 @@ def test_a_log_root_holds_the_runs_and_is_never_installed(project):
     assert project.sql("SELECT count(*) FROM runs", "logs") == [(2,)]
     project.comet("--report", "--log-root", (project.root / "logs").as_uri()).expect(0)
     assert "no run" in project.comet("--report").expect(2).err
+
+
+def test_a_resume_that_would_be_compared_with_itself_is_refused_before_it_spends(project):
+    run = quick_run(project.folder, {"t": "P-"})
+    assert "Name another run" in project.comet(run.folder, "--resume", "--compare", run.folder).expect(2).err
+    assert open_run(run.folder).digest == run.digest
+
+
+def test_a_report_prints_in_a_locale_that_lacks_its_characters(project):
+    project.env["PYTHONIOENCODING"] = "latin-1"
+    assert "✗ 报告" in project.comet(quick_run(project.folder, {"报告": "F"}).folder, "--report").expect(1).out
+
+
+def test_a_report_that_cannot_be_printed_is_no_refusal_and_no_verdict(project):
+    run = quick_run(project.folder, {"t": "P"})
+    with open("/dev/full", "w") as full:
+        done = project.finish(project.start(run.folder, "--report", stdout=full)).expect(3)
+    assert "cannot be printed" in done.err and "Reports in" in done.err

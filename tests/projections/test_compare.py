@@ -5,9 +5,12 @@ import json
 import pytest
 
 from projections.compare import compare
-from projections.terminal import print_comparison, print_report
+from projections.compare_summary import summarize_comparison
+from projections.terminal import print_report
+from recorder import events as e
+from recorder.inheritance import inherit
 from recorder.refusal import Refusal
-from tests.rigs.logs import FILE_CHECK, build_run, digest, quick_run
+from tests.rigs.logs import FILE_CHECK, SKILL, build_run, digest, quick_run
 
 
 def version(parent, run_id, passes, rules, **started):
@@ -52,7 +55,7 @@ def test_a_change_is_told_from_noise_for_each_task_and_check(logs):
 
 def test_each_format_is_one_document(logs, report_of):
     comparison, text, table, document = compare(*logs), io.StringIO(), io.StringIO(), io.StringIO()
-    print_comparison(comparison, "text", text)
+    print_report(report_of(logs[0]), "text", text, comparison)
     print_report(report_of(logs[0]), "csv", table, comparison)
     print_report(report_of(logs[0]), "json", document, comparison)
     assert "edited: a different rules hash (0/10 before, 10/10 after)" in text.getvalue()
@@ -62,10 +65,32 @@ def test_each_format_is_one_document(logs, report_of):
 
 
 def test_runs_with_nothing_in_common_have_no_pooled_result(logs, tmp_path):
-    comparison, text = compare(quick_run(tmp_path, {"other": "P"}, parent_run_id="old"), logs[1]), io.StringIO()
-    print_comparison(comparison, "text", text)
-    assert (comparison.pass_rate, comparison.shared_work) == (None, True)
-    assert text.getvalue().startswith("NO POOLED RESULT")
+    comparison = compare(quick_run(tmp_path, {"other": "P"}), logs[1])
+    assert (comparison.pass_rate, comparison.shared_work) == (None, False)
+    assert summarize_comparison(comparison, 15)[0].badge == "NO POOLED RESULT"
+
+
+def test_a_check_that_was_not_decided_counts_neither_way(tmp_path):
+    def with_statuses(run_id, *statuses):
+        with build_run(tmp_path, run_id) as run:
+            run.task("t", len(statuses), checks=["a", "b"])
+            for rep, status in enumerate(statuses, 1):
+                scope = {"task": "t", "treatment": SKILL, "rep": rep, "attempt": 1}
+                run.add(e.AttemptStarted(digest("files")), e.SubjectFinished("finished", "", 0, 1, True), **scope)
+                results = e.CheckFinished("a", "failed", ""), e.CheckFinished("b", status, "")
+                run.add(*results, e.AttemptEnded("failed", ""), **scope, grading=1)
+        return run.log
+
+    comparison = compare(with_statuses("new", "passed", "failed", "error"), with_statuses("old", *["passed"] * 3))
+    assert [(c.check_id, c.difference.after) for c in comparison.tasks["t"].checks] == [("b", 0.5)]
+
+
+def test_shared_work_is_seen_through_any_number_of_rescores(tmp_path):
+    first = quick_run(tmp_path, {"t": "P"})
+    with build_run(tmp_path, "third", parent_run_id="second") as run:
+        run.task("t")
+        inherit(first, run.stream, digest("manifest"), {"t": digest("rules")}, [])
+    assert compare(run.log, first).shared_work
 
 
 def test_a_run_is_not_compared_with_itself(logs):

@@ -9,7 +9,7 @@ from projections.compare import compare
 from projections.figures import headline, minimums
 from projections.files import as_markdown
 from recorder.events import TurnEnded
-from tests.rigs.logs import build_run, digest, quick_run
+from tests.rigs.logs import BASELINE, SKILL, SKILL_CHECK, build_run, digest, quick_run
 
 
 def test_failures_that_a_minimum_tolerates_are_still_counted(tmp_path, report_of):
@@ -82,3 +82,16 @@ def test_a_turn_that_failed_names_no_model(tmp_path, report_of):
 def test_a_comparison_sees_that_the_default_model_changed(tmp_path):
     before, after = (answered_by(tmp_path, name, run_id=f"20270102-08000{n}-a1b2c3") for n, name in enumerate("xy"))
     assert compare(after, before).differs == {"model": ("x", "y")}
+
+
+def test_a_baseline_that_gives_no_lift_is_explained(tmp_path, report_of):
+    with build_run(tmp_path) as run:
+        run.task("t", 1, [SKILL, BASELINE], [SKILL_CHECK])
+        run.trial("t")
+        run.trial("t", 1, BASELINE)
+    assert "Lift: N/A\n\nNo task was scored" in as_markdown(report_of(run.log))
+
+
+def test_no_command_is_offered_that_would_pay_for_another_agent(tmp_path, report_of):
+    text = as_markdown(report_of(quick_run(tmp_path, {"t": "P"}, agent="codex")))
+    assert "run it again with --treatment" in text and "comet eval" not in text
