@@ -17,7 +17,6 @@ from recorder.refusal import Refusal
 from runners.agents import adapter
 from runners.settings import Choices, Settings, check_cost_is_reported, settle
 from runners.tasks.compiler import compile_suite
-from runners.tasks.files import read_text
 from runners.tasks.outline import outline
 from runners.tasks.spec import Gate
 from runners.tasks.suite import Problem, Request, RoleChoice, Suite
@@ -46,9 +45,7 @@ def choices_of(options: Options) -> Choices:
 
 def compile_target(options: Options, places: Places, environ: Mapping[str, str], skill_hash: str = "") -> Planned:
     """Generated tasks are those of the Skill as it is now, or else those of `skill_hash`."""
-    persona = options.simulator_prompt
-    if persona is None and (file := environ.get("BENCH_SIMULATOR_PROMPT_FILE")):
-        persona = read_text(Path(file))
+    persona = environ.get("BENCH_SIMULATOR_PROMPT_FILE")
     request = Request(
         target=options.path,
         tasks=options.task,
@@ -57,7 +54,8 @@ def compile_target(options: Options, places: Places, environ: Mapping[str, str],
         profile=options.profile,
         interaction_mode=options.interaction_mode,
         max_turns=options.max_turns,
-        simulator_prompt=persona,
+        simulator_prompt=options.simulator_prompt,
+        simulator_prompt_file=Path(persona) if persona else None,
         outputs=(places.home, places.runs.folder),
     )
     suite = compile_suite(request)

@@ -14,6 +14,12 @@ SUITES = ("local", "langsmith")
 
 _WORKFLOW_TASKS = ("workflow-overlay-contract", "counter-refactor-archive", "small-cli-archive")
 _THEIRS = "belongs to Comet's own workflow product, which this tool does not test"
+NOT_MANIFESTS = {
+    "application.json": f"Such a target {_THEIRS}. Name a Skill folder instead.",
+    "evals.json": "Name the Skill's folder, whose evals/evals.json is found. A manifest can name others with source:.",
+    "task.toml": "Name its folder in comet/eval.yaml, as {source: ./tasks/x} under evaluation.tasks.",
+}
+"""What to say when such a file is given as the target."""
 
 
 def unknown_task(name: str, known: list[str]) -> str:

@@ -11,9 +11,8 @@ from runners.tasks.assembly import Defaults, assemble, needs_package
 from runners.tasks.decoding import decode
 from runners.tasks.documents import open_file, parse_yaml
 from runners.tasks.drafts import Draft
-from runners.tasks.evals import usual_files
 from runners.tasks.gates import read_gates
-from runners.tasks.locate import manifest_of, real, root_of, skill_root
+from runners.tasks.locate import manifest_of, real, root_of, skill_root, usual_files
 from runners.tasks.manifest import API_VERSION, KIND, Manifest, empty_manifest
 from runners.tasks.names import hash_text
 from runners.tasks.outline import outline
@@ -34,6 +33,8 @@ def compile_suite(request: Request) -> Suite:
 def read_manifest(top: Place) -> Manifest:
     if top.node is None:
         top.error(f"is empty. A manifest starts with apiVersion: {API_VERSION} and kind: {KIND}.")
+    elif advice := catalogue.NOT_MANIFESTS.get(os.path.basename(top.source.file or "")):
+        top.error(f"is not a manifest. {advice}")
     return decode(top, Manifest)
 
 
@@ -72,6 +73,7 @@ class _Compilation:
 
         suite.task_source = (task_source or GENERATED_SOURCE) if self._wants_own_tasks() else "bundled tasks"
         self._assemble(suite, selected)
+        self._check_dialogue_flags(suite, deferred=needs_generation)
         suite.partial = bool(self.request.tasks or self.request.quick)
         suite.needs_generation = needs_generation and not self.findings.problems(errors=True)
         if suite.needs_generation:
@@ -79,6 +81,13 @@ class _Compilation:
         suite.errors = self.findings.problems(errors=True)
         suite.warnings = self.findings.problems(errors=False)
         return suite
+
+    def _check_dialogue_flags(self, suite: Suite, *, deferred: bool) -> None:
+        modes: list[str | None] = [task.interaction.mode for task in suite.tasks]
+        if deferred:
+            modes.append(self.request.interaction_mode or self.manifest.interaction.mode)
+        if "auto_user" not in modes and not self.findings.problems(errors=True):
+            settings.check_dialogue_flags(self.request, self.findings)
 
     def _refuse_unwritten_names(self) -> None:
         """Nobody can know a generated task's name in advance. With tasks from the cache, the caller compiles again."""
@@ -99,10 +108,9 @@ class _Compilation:
         """Load the tasks of the first source that has any, and say which it is."""
         gatherer, at = self.gatherer, self.top / "evaluation"
         gatherer.from_manifest(self.manifest.evaluation, at)
-        files = usual_files(self.root)
         if self.path and (gatherer.drafts or self.top.node is None or (at / "tasks").failed):
-            self._withhold_inputs(files)
             return self._from_root(real(self.path))
+        files = usual_files(self.root)
         for file in files:
             gatherer.from_evals(file)
         if gatherer.drafts:
@@ -115,13 +123,6 @@ class _Compilation:
                 top.error("has no tasks. Delete it, and they are generated again.")
             return GENERATED_SOURCE
         return None
-
-    def _withhold_inputs(self, unused: list[Path]) -> None:
-        """The input files of cases that do not run are no part of the Skill either. Their faults stop nothing."""
-        spare = Shelf(self.root, self.path, self.request.outputs, Findings())
-        for file in unused:
-            Gatherer(spare, has_profile=False).from_evals(file)
-        self.shelf.borrowed |= spare.borrowed
 
     def _from_root(self, path: Path) -> str:
         return str(path.relative_to(self.root)) if path.is_relative_to(self.root) else self.findings.show(path)
@@ -153,7 +154,11 @@ class _Compilation:
             whole = any(needs_package(draft, self.profile) for draft in selected)
             nodes = evaluation.generated_node_skills
             skill = load_skills(self.shelf, name, nodes, at / "generatedNodeSkills", whole=whole)
-        settings.check_against_tasks(manifest, top, self.gatherer.drafts, skill)
+        drafts = self.gatherer.drafts
+        reads_package = any(needs_package(draft, self.profile) for draft in drafts)
+        settings.check_against_tasks(manifest, top, drafts, skill, reads_package=reads_package)
+        if self.request.interaction_mode is None:
+            settings.check_dialogues(manifest, top, drafts)
         catalogue.check_suite(reporting.suite, top / "reporting" / "suite")
         return Suite(
             root=self.root,
@@ -170,7 +175,7 @@ class _Compilation:
             passed_variables=tuple(dict.fromkeys(execution.env)),
             network=bool(execution.network),
             memory_mb=execution.memory_mb,
-            reporting_suite=reporting.suite,
+            reporting_suite=reporting.suite if reporting.suite in catalogue.SUITES else None,
             reporting_config=settings.report_config(reporting.config, self.shelf.folder, top / "reporting" / "config"),
             labels=settings.labels(manifest, skill),
         )

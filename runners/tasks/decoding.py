@@ -68,10 +68,10 @@ def _decode(place: Place, kind: Any, extra: dict[str, Any]) -> Any:
         for option in options:
             if _SHAPES[type(_bare(option))][0] is shape:
                 return _decode(place, option, extra)
-        _mismatch(place, " or ".join(_SHAPES[type(_bare(option))][1] for option in options))
+        _mismatch(place, " or ".join(map(_wanted, options)))
         return _blank(kind)
     if _SHAPES[type(kind)][0] is not shape:
-        _mismatch(place, _SHAPES[type(kind)][1])
+        _mismatch(place, _wanted(kind))
         return _blank(kind)
     if type(kind) is types.StructType:
         return _struct(place, kind)
@@ -186,6 +186,12 @@ def _key(place: Place, key: str) -> str:
     return key
 
 
+def _wanted(kind: Any) -> str:
+    kind = _bare(kind)
+    keys = [field.encode_name for field in kind.fields] if type(kind) is types.StructType else []
+    return _SHAPES[type(kind)][1] + f" of {', '.join(keys[:4])}{', …' * (len(keys) > 4)}" * bool(keys)
+
+
 def _mismatch(place: Place, wanted: str) -> None:
     node, advice = place.node, ""
     if isinstance(node, dict | list):
@@ -202,7 +208,7 @@ def _mismatch(place: Place, wanted: str) -> None:
             advice = f" Write [{found}]."
         elif wanted.startswith("text"):
             advice = " Put quotes around it."
-        elif type(node) is str and type(Plain(node).resolved()) is not str and wanted != "a mapping":
+        elif type(node) is str and type(Plain(node).resolved()) is not str and not wanted.startswith("a mapping"):
             advice = " Remove the quotes."
     place.error(f"must be {wanted}, not {found}.{advice}")
 

@@ -1,7 +1,6 @@
 """`evals.json` and lists of trigger queries, in the shapes that skill-creator and its relatives write."""
 
 import json
-import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,7 +12,7 @@ from runners.tasks.documents import open_file, parse_json
 from runners.tasks.drafts import Draft
 from runners.tasks.inline import skill_use
 from runners.tasks.inputs import place_inputs
-from runners.tasks.locate import EVALS_FILE
+from runners.tasks.locate import FILE_KEYS
 from runners.tasks.names import TASK_NAME, check_id, slug
 from runners.tasks.paths import Shelf
 from runners.tasks.problems import Place, nearest, printable, quote
@@ -23,20 +22,10 @@ LIST_KEYS = ("evals", "cases", "tests", "test_cases")
 PROMPT_KEYS = ("prompt", "task", "question", "query")
 STATEMENT_KEYS = ("expectations", "assertions", "expected_behavior")
 REFERENCE_KEYS = ("expected_output", "ground_truth")
-FILE_KEYS = ("files", "input_files")
 _TEXT_KEYS = ("text", "description", "assertion", "statement")
+_NOT_SAID = ("id", "passed", "evidence")
+"""A statement's label, and the result of an earlier grading."""
 _KNOWN_KEYS = (*PROMPT_KEYS, *STATEMENT_KEYS, *REFERENCE_KEYS, *FILE_KEYS, "should_trigger")
-_TRIGGER_FILE = re.compile(r"(triggers?([-_](evals?|queries|tests))?|evals?[-_](set|queries|triggers))\.json")
-
-
-def usual_files(root: Path) -> list[Path]:
-    """A Skill's `evals/evals.json`, then the trigger files beside it."""
-    evals = root / EVALS_FILE
-    try:
-        names = sorted(os.listdir(evals.parent))
-    except OSError:
-        return []
-    return [evals] * (evals.name in names) + [evals.parent / name for name in names if _TRIGGER_FILE.fullmatch(name)]
 
 
 def load_evals(file: Path, shelf: Shelf, triggers: TriggerTests, prefix: str | None, *, named: bool) -> list[Draft]:
@@ -151,12 +140,15 @@ def _name(place: Place, prompt: str) -> tuple[str, Place]:
 
 
 def _add_statement(draft: Draft, place: Place) -> None:
-    label, at = None, place
-    if isinstance(place.node, dict):
-        entries(place)
-        if not (texts := _given(place, _TEXT_KEYS)):
-            place.error('must be a statement for the Judge: text, or an object with "text".')
-            return
-        label, at = next(map(_as_text, _given(place, ("id",))), None), texts[0]
-    text = text_at(at)
+    if not isinstance(place.node, dict):
+        label, text = None, text_at(place)
+    elif texts := _given(place, _TEXT_KEYS):
+        # {"type": "not_contains", "text": "TODO"} says the opposite of its text, so the Judge gets every key.
+        others = _given(place, tuple(key for key in entries(place) if key not in (texts[0].keys[-1], *_NOT_SAID)))
+        terms = "; ".join(f"{printable(str(at.keys[-1]))}: {_as_text(at)}" for at in others)
+        label = next(map(_as_text, _given(place, ("id",))), None)
+        text = text_at(texts[0]) + f" ({terms})" * bool(terms)
+    else:
+        place.error('must be a statement for the Judge: text, or an object with "text".')
+        return
     draft.add(spec.Statement(id=check_id("statement", label or text), field=place.field, text=text), place)

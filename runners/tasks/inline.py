@@ -85,8 +85,8 @@ def _json_checks(draft: Draft, expect: Expect, place: Place) -> None:
         try:
             check_path(item.path)
         except ValueError as error:
-            advice = "Write a key that is not a plain ASCII word as $['the key']."
-            (at / "path").error(f"is not a JSON path: {quote(item.path)}: {error}. {advice}")
+            advice = " Write a key that is not a plain ASCII word as $['the key']." * item.path.startswith("$")
+            (at / "path").error(f"is not a JSON path: {quote(item.path)}: {error}.{advice}")
         name = check_id("json", file, item.path)
         draft.add(spec.JsonEquals(id=name, field=at.field, file=file, path=item.path, equals=item.equals), at)
 

@@ -20,7 +20,6 @@ def place_inputs(draft: Draft, items: list[Place], folder: Path, shelf: Shelf) -
             if ".." in parts or not parts:
                 parts = source.relative_to(shelf.package_of(source) or source).parts
             sources[parts] = source, place
-            shelf.borrowed.add(source)
     if not sources:
         return
     (prompt,) = draft.prompt

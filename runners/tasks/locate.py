@@ -1,11 +1,15 @@
 """From a target on the command line to the Skill's folder and its manifest."""
 
 import os
+import re
 from pathlib import Path
 
 SKILL_FILE = "SKILL.md"
 MANIFESTS = ("comet/eval.yaml", "comet/eval.yml")
 EVALS_FILE = "evals/evals.json"
+TRIGGER_FILE = re.compile(r"(triggers?([-_](evals?|queries|tests))?|evals?[-_](set|queries|triggers))\.json")
+FILE_KEYS = ("files", "input_files")
+"""Under which a case of `evals.json` lists its input files."""
 OWN_FOLDERS = ("scripts", "references", "assets")
 """Where the Agent Skills specification puts a Skill's own files."""
 
@@ -22,6 +26,16 @@ def manifest_of(target: Path) -> Path | None:
     if names_manifest(target):
         return target
     return next((path for name in MANIFESTS if os.path.lexists(path := folder_of(target) / name)), None)
+
+
+def usual_files(root: Path) -> list[Path]:
+    """A Skill's `evals/evals.json`, then the trigger files beside it."""
+    evals = root / EVALS_FILE
+    try:
+        names = sorted(os.listdir(evals.parent))
+    except OSError:
+        return []
+    return [evals] * (evals.name in names) + [evals.parent / name for name in names if TRIGGER_FILE.fullmatch(name)]
 
 
 def folder_of(target: Path) -> Path:

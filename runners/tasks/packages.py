@@ -8,6 +8,7 @@ import msgspec
 
 from recorder.events import MetricNames, Origin
 from runners.tasks import catalogue, spec
+from runners.tasks.answers import HIDDEN_FOLDERS
 from runners.tasks.decoding import decode
 from runners.tasks.documents import open_file, parse_text, parse_toml
 from runners.tasks.drafts import Draft
@@ -22,7 +23,6 @@ from runners.tasks.templates import RUN_ID, fill
 from runners.trees import Entry, native, portable
 
 SCRIPT_SUFFIXES = (".py", ".js", ".mjs", ".cjs", ".ts", ".mts", ".cts", ".sh")
-HIDDEN_FOLDERS = ("validation", "data")
 
 
 def load_package(
@@ -65,7 +65,6 @@ class _Package:
         self._prompt()
         hidden = [entry for name in HIDDEN_FOLDERS for entry in self._take(name, self.draft.place)]
         draft.package = self.shelf.trees.add(hidden) if hidden else None
-        self.shelf.borrowed.update(real(self.folder / native(entry.path)) for entry in hidden)
         self._checks()
         steps = self.top / "setup" / "data"
         draft.setup = tuple(self._step(item, steps / i, hidden) for i, item in enumerate(self.toml.setup.data))

@@ -1,10 +1,12 @@
 """Paths that authors write: into a trial's workspace, and into their own package."""
 
 import os
+import re
 from collections.abc import Callable
 from pathlib import Path
 
 from recorder.refusal import Refusal
+from runners.tasks.answers import is_answer, is_secret
 from runners.tasks.locate import EVALS_FILE, MANIFESTS, OWN_FOLDERS, SKILL_FILE, real
 from runners.tasks.problems import Findings, Place, nearest, quote
 from runners.trees import Entry, Trees
@@ -18,6 +20,8 @@ def inner_path(text: str, place: Place, within: str = "the workspace") -> str:
         place.error(f"leaves {within}: {quote(text)}. Write a relative path without '..'{hint}.")
     elif "\\" in text:
         place.error(f"has a backslash. Write {quote(text.replace(chr(92), '/'))}.")
+    elif re.search(r"\{[^{}/]*,[^{}/]*\}", text):
+        place.error(f"has a list in braces, which is not expanded: {quote(text)}. Give each path as its own item.")
     elif not parts:
         place.error(f"must name something inside {within}, not {quote(text)}.")
     return "/".join(parts) + "/" * text.endswith("/")  # a pattern that ends in / matches only folders
@@ -34,8 +38,6 @@ class Shelf:
         self.answers = {real(path) for path in (manifest, *(root / name for name in (*MANIFESTS, EVALS_FILE))) if path}
         """Files and folders that say how tasks are graded."""
         self.fixtures: set[Path] = set()
-        self.borrowed: set[Path] = set()
-        """Input files, and what validators link to. These may be the Skill's own files too."""
         self._snapshots: dict[Path, str] = {}
         self._found: dict[str, Path] = {}
 
@@ -87,8 +89,11 @@ class Shelf:
         return self._snapshots[folder]
 
     def for_agent(self, source: Path, path: str, place: Place, package: Path | None = None) -> list[Entry]:
-        """Like `take`, for starting files: they must give away neither the answers nor the Skill."""
-        skill_file, inside = real(self.root / SKILL_FILE), f"{source}/"
+        """Like `take`, for starting files: they must give away neither the answers nor the Skill.
+
+        What the author put in them may look like a test or a secret. What a link fetches from elsewhere may not.
+        """
+        skill_file, inside = real(self.root / SKILL_FILE), f"{real(source)}/"
 
         def leave_out(item: Path) -> bool:
             reached = (item,) if str(item).startswith(inside) else (item, *item.parents)
@@ -96,6 +101,12 @@ class Shelf:
                 raise Refusal(
                     f"it holds {self.findings.show(item)}, which would show the agent the checks or the Skill. "
                     "Give the starting files a folder of their own."
+                )
+            fetched = (each for each in reached if not inside.startswith(f"{each}/") and self.package_of(each))
+            if not f"{item}/".startswith(inside) and any(is_secret(each) or is_answer(each) for each in fetched):
+                raise Refusal(
+                    f"a link in it leads to {self.findings.show(item)}, which holds secrets, history or checks. "
+                    "Remove the link. If the agent is meant to see that, copy it in."
                 )
             return item in self.outputs
 

@@ -2,11 +2,13 @@
 
 import os
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
 from runners.tasks import catalogue
 from runners.tasks.decoding import decode
+from runners.tasks.documents import open_file, parse_text
 from runners.tasks.drafts import Draft
 from runners.tasks.manifest import DRAFT_PLACEHOLDER, Artifact, Conversation, Manifest, Mode, Prose, Role, Turns
 from runners.tasks.names import is_folder_name
@@ -22,15 +24,41 @@ def flag(findings: Findings, name: str, value: object = None) -> Place:
 
 
 def interaction_flags(request: Request, findings: Findings) -> Conversation:
+    persona = flag(findings, "--simulator-prompt", request.simulator_prompt)
+    if persona.node is None and (file := request.simulator_prompt_file):
+        persona = open_file(file, findings, parse_text, f"{file} (BENCH_SIMULATOR_PROMPT_FILE)")
+    given: tuple[tuple[str, Place, Any], ...] = (
+        ("mode", flag(findings, "--interaction-mode", request.interaction_mode), Mode),
+        ("max_turns", flag(findings, "--max-turns", request.max_turns), Turns),
+        ("simulator_prompt", persona, Prose),
+    )
+    return Conversation(**{key: decode(place, kind) for key, place, kind in given if place.node is not None})
 
-    given = (
-        ("mode", "--interaction-mode", request.interaction_mode, Mode),
-        ("max_turns", "--max-turns", request.max_turns, Turns),
-        ("simulator_prompt", "--simulator-prompt", request.simulator_prompt, Prose),
-    )
-    return Conversation(
-        **{key: decode(flag(findings, name, value), kind) for key, name, value, kind in given if value is not None}  # type: ignore[arg-type]
-    )
+
+def check_dialogue_flags(request: Request, findings: Findings) -> None:
+    """For a run in which no task has a simulated user."""
+    for name, value in (("--max-turns", request.max_turns), ("--simulator-prompt", request.simulator_prompt)):
+        if value is not None:
+            flag(findings, name).error(
+                "would do nothing: no task has a simulated user. Add --interaction-mode auto_user."
+            )
+
+
+def check_dialogues(manifest: Manifest, top: Place, drafts: list[Draft]) -> None:
+    """Settings for a simulated user whom no `mode` turns on or off. The trial would end at the first question."""
+    shared = manifest.interaction
+    blocks = [
+        (draft.interaction, draft.parts[0] if draft.is_package else draft.place)
+        for draft in drafts
+        if draft.interaction and (draft.is_package or not shared.mode)
+    ]
+    if not any(draft.interaction and draft.interaction.mode and not draft.is_package for draft in drafts):
+        blocks.append((shared, top))
+    for block, place in blocks:
+        at = place / "interaction"
+        if block.mode is None and block != Conversation() and not at.failed:
+            report = at.warn if block == Conversation(max_turns=block.max_turns) else at.error
+            report("sets no mode, so there is one turn and no simulated user. Set mode to auto_user, or to none.")
 
 
 def skill_name(request: Request, manifest: Manifest, top: Place) -> str | None:
@@ -76,12 +104,21 @@ def report_config(text: str | None, folder: Path, place: Place) -> Path | None:
     return folder / text if text else None
 
 
-def check_against_tasks(manifest: Manifest, top: Place, drafts: list[Draft], skill: SkillSpec | None) -> None:
+def check_against_tasks(
+    manifest: Manifest, top: Place, drafts: list[Draft], skill: SkillSpec | None, *, reads_package: bool
+) -> None:
     """Settings that name something absent, or that no task would use."""
     evaluation, at = manifest.evaluation, top / "evaluation"
-    known = list(dict.fromkeys([*(draft.name for draft in drafts), *catalogue.BUNDLED_TASKS]))
-    if (route := evaluation.route_conformance.task) and route not in known:
-        (at / "routeConformance" / "task").error(catalogue.unknown_task(route, known))
+    names, route = [draft.name for draft in drafts], at / "routeConformance"
+    if (checker := evaluation.route_conformance.task) and checker not in names:
+        if checker in catalogue.BUNDLED_TASKS:
+            (route / "task").warn(f"names {quote(checker)}, which does not run. Add it to recommendedTasks.")
+        else:
+            (route / "task").error(
+                catalogue.unknown_task(checker, [*dict.fromkeys([*names, *catalogue.BUNDLED_TASKS])])
+            )
+    elif route.node and not reads_package:
+        route.warn("has no effect: only validators and the authoring-skill profile read it, and no task has either.")
     installed = {name for item in skill.skills for name in (item.name, item.declared_name)} if skill else None
     for index, name in enumerate(evaluation.required_skills):
         if installed and name not in installed:

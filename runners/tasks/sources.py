@@ -8,6 +8,7 @@ from runners.tasks import catalogue, spec
 from runners.tasks.drafts import Draft
 from runners.tasks.gates import read_gates
 from runners.tasks.inline import inline_task
+from runners.tasks.locate import real
 from runners.tasks.manifest import Evaluation, Task
 from runners.tasks.paths import Shelf
 from runners.tasks.patterns import Pattern
@@ -106,7 +107,7 @@ class Gatherer:
     def _evals(self, file: Path, prefix: str | None, *, named: bool) -> list[Draft]:
         from runners.tasks.evals import load_evals
 
-        self._shelf.answers.add(file)
+        self._shelf.answers.add(real(file))
         return load_evals(file, self._shelf, self._triggers, prefix, named=named)
 
     def _package(self, folder: Path, place: Place, origin: Origin, name: str | None) -> Draft:

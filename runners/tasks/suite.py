@@ -21,6 +21,8 @@ class Request(msgspec.Struct, frozen=True, kw_only=True):
     interaction_mode: str | None = None
     max_turns: int | None = None
     simulator_prompt: str | None = None
+    simulator_prompt_file: Path | None = None
+    """From the environment. It stands in for `simulator_prompt`."""
     outputs: tuple[Path, ...] = ()
     """Folders that hold logs or reports. They are never installed or copied."""
     generated: Path | None = None

@@ -188,3 +188,14 @@ def test_gates_are_judged_from_the_log(project):
     shutil.rmtree(project.root / "comet")
     gate = {"task": "a", "metric": "cost_usd", "min": None, "max": 0.005, "value": 0.01, "status": "failed"}
     assert project.comet("--report", "--format", "json").expect(1).json["gates"] == [gate]
+
+
+def test_output_that_was_saved_in_the_skills_folder_is_not_installed(project):
+    project.manifest(task(expect={"contains": {"done.txt": ["the answer"]}}))
+    saved = {"run.txt": project.run("--html").expect(1).out, "tasks.txt": project.comet("--collect").out}
+    saved["run.csv"] = project.comet("--report", "--format", "csv").out
+    saved["tasks.json"] = project.comet("--collect", "--format", "json").out
+    saved |= {file.name: file.read_text() for file in project.runs()[0].glob("*.*")}
+    for name, text in saved.items():
+        project.write(name, text)
+    assert len(saved) >= 8 and collect(project)["hashes"]["skill"] == project.report()["hashes"]["skill"]

@@ -97,6 +97,7 @@ def test_settings_reach_the_suite(skill):
         ("evaluation: {qualityGates: {lift: {min: 2, max: 1}}}", "never hold"),
         ("evaluation: {qualityGates: {lift: {}}}", "a min, a max"),
         ("evaluation: {triggers: {should: [a], shouldNot: [a]}}", "contradicts"),
+        ("interaction: {decisionReplies: [a]}", "Set mode to auto_user"),
         ("tasks: []", "belongs under evaluation"),
     ],
 )
@@ -104,7 +105,7 @@ def test_a_bad_setting_is_refused_with_its_line(skill, manifest, message):
     suite = skill.compile(manifest)
     error = skill.error(suite)
     assert error.startswith("comet/eval.yaml:3: ") and message in error and "hunter2" not in error
-    assert not suite.needs_generation
+    assert not suite.needs_generation and suite.reporting_suite is None
 
 
 @pytest.mark.parametrize(
@@ -114,6 +115,11 @@ def test_a_bad_setting_is_refused_with_its_line(skill, manifest, message):
         ({"tasks": ("one",), "quick": True}, "--quick runs only"),
         ({"profile": "generik"}, '--profile cannot be "generik". Did you mean "generic"?'),
         ({"max_turns": 0}, "--max-turns must be at least 1"),
+        ({"max_turns": 3}, "--max-turns would do nothing"),
+        ({"simulator_prompt": "Be curt."}, "--simulator-prompt would do nothing"),
+        ({"simulator_prompt_file": Path("gone")}, "gone (BENCH_SIMULATOR_PROMPT_FILE): the file does not exist"),
+        ({"target": "fixtures/evals.json"}, "fixtures/evals.json:1: the file is not a manifest. Name the Skill's"),
+        ({"target": "application.json"}, "application.json:1: the file is not a manifest. Such a target belongs"),
         ({"interaction_mode": "auto"}, "--interaction-mode cannot be"),
         ({"skill_name": "a/b"}, "--skill-name cannot be"),
         ({"target": "gone"}, "gone: the target does not exist"),
@@ -122,8 +128,39 @@ def test_a_bad_setting_is_refused_with_its_line(skill, manifest, message):
     ],
 )
 def test_a_bad_flag_or_target_is_refused(skill, flags, message):
-    skill.write("fixtures/a")
+    for path in ("fixtures/a", "fixtures/evals.json", "application.json"):
+        skill.write(path, {"evals": []})
     assert skill.error(skill.compile(TWO_TASKS, **flags)).startswith(message)
+
+
+def test_a_dialogue_setting_is_accepted_wherever_its_mode_is_given(skill):
+    reply, check = "interaction: {decisionReply: Sure}", "expect: {files: [a]}\n"
+    for suite in (
+        skill.inline(check + "interaction: {mode: auto_user}", reply),
+        skill.inline(check + reply, "interaction: {mode: none}"),
+        skill.inline(check, reply, interaction_mode="auto_user", max_turns=2),
+    ):
+        assert (skill.task(suite).interaction.decision_reply, suite.warnings) == ("Sure", [])
+    assert skill.compile("interaction: {mode: auto_user}", max_turns=2).needs_generation
+    assert "Set mode" in skill.error(skill.package('[interaction]\ndecision_reply = "Sure"'))
+
+
+def test_the_simulators_file_needs_no_task_that_uses_it(skill):
+    suite = skill.inline(simulator_prompt_file=skill.write("user.txt", "Be curt."))
+    assert skill.task(suite).interaction.simulator_prompt == "Be curt."
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [
+        ("interaction: {maxTurns: 3}", "there is one turn"),
+        ("  routeConformance: {expectedNodeOrder: [a]}", "has no effect"),
+        ("  routeConformance: {task: workflow-route-conformance}", "does not run"),
+    ],
+)
+def test_a_setting_that_no_task_uses_is_pointed_out(skill, setting, message):
+    suite = skill.inline(rest=setting)
+    assert suite.errors == [] and [message in str(warning) for warning in suite.warnings] == [True]
 
 
 def test_unselected_tasks_are_validated_and_their_fixtures_withheld(skill):

@@ -15,7 +15,7 @@ def load(skill, data):
         {"skill_name": "notes", "evals": [{"id": 1, "prompt": "Go", "files": [], "expectations": ["Good"]}]},
         {"evals": [{"id": 1, "prompt": "Go", "expected_output": "Other", "assertions": ["Good"]}]},
         [{"id": 1.0, "task": "Go", "trap": "x", "assertions": [{"id": "a", "text": "Good"}]}],
-        [{"id": "1", "prompt": "Go", "assertions": [{"text": "Good", "type": "quality"}]}],
+        [{"id": "1", "prompt": "Go", "assertions": [{"text": "Good", "passed": False, "evidence": "None"}]}],
         [{"id": 1, "prompt": "Go", "expected_output": "Good", "assertions": []}],
         {"cases": [{"id": 1, "question": "Go", "ground_truth": "Good"}]},
         {"cases": [{"id": 1, "question": "Go", "ground_truth": "Other", "expected_behavior": ["Good"]}]},
@@ -47,6 +47,12 @@ def test_input_files_go_where_the_prompt_expects_them(skill, prompt, prefix):
     task = skill.task(suite)
     assert skill.files(suite, task.workspace) == [f"{prefix}b.txt", f"{prefix}in/a.csv"]
     assert task.prompt[0].endswith(f"\n- {prefix}b.txt\n- {prefix}in/a.csv")
+
+
+def test_the_judge_gets_the_keys_that_qualify_a_statement(skill):
+    statements = [{"type": "not_contains", "text": "TODO"}, {"type": "min_count", "text": "TODO", "count": 0}]
+    checks = skill.task(load(skill, [{"prompt": "Go", "assertions": statements}])).rules.checks
+    assert [check.text for check in checks] == ["TODO (type: not_contains)", "TODO (type: min_count; count: 0)"]
 
 
 def test_inputs_are_withheld_unless_they_are_the_skills_own(skill):

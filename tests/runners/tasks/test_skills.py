@@ -61,6 +61,63 @@ def test_the_inputs_of_an_unused_evals_file_are_withheld(skill):
     assert skill.installed(skill.inline()) == ["SKILL.md"]
 
 
+CASES = [{"prompt": "Sum it.", "assertions": ["It is 3"], "files": ["samples/sales.csv"]}]
+
+
+@pytest.mark.parametrize("path", ["evals.json", "tests/evals.json", "sub/evals/triggers.json", "qa/cases.json"])
+def test_cases_outside_the_usual_place_are_withheld_with_their_inputs(skill, path):
+    skill.write(path, CASES)
+    skill.write("samples/sales.csv")
+    skill.write("ci/nightly.yaml", skill.HEAD + "evaluation: {tasks: [{source: qa/cases.json}]}")
+    assert skill.installed(skill.inline()) == ["SKILL.md"]
+
+
+def test_a_node_skills_inputs_are_withheld(skill):
+    skill.write("../node/SKILL.md", "---\nname: node\ndescription: A\n---\n")
+    skill.write("../node/evals/evals.json", CASES)
+    skill.write("../node/samples/sales.csv")
+    suite = skill.inline(rest="  generatedNodeSkills: [node]")
+    assert skill.files(suite, suite.skill.skills[1].tree) == ["SKILL.md"]
+
+
+@pytest.mark.parametrize("path", ["comet/eval.bak", "old.YAML", "ci/run.json", ".svn/pristine/a", ".hg/a", ".jj/a"])
+def test_a_manifest_is_withheld_under_any_name(skill, path):
+    skill.write(path, b"\0" if path.startswith(".") else {"kind": "SkillEvalManifest"})
+    assert skill.installed(skill.inline()) == ["SKILL.md"]
+
+
+@pytest.mark.parametrize("link", ["unused/validation/v", "evals/golden", "app/.env", "fixtures/a/b"])
+def test_what_an_unused_test_or_a_nested_secret_links_to_is_withheld(skill, link):
+    skill.write("SKILL.md", "---\nname: notes\ndescription: A\n---\nUse the expected format.")
+    skill.write("expected/total.txt")
+    skill.write("unused/task.toml")
+    skill.write("ci/nightly.yaml", skill.HEAD + "evaluation: {tasks: [{workspace: fixtures/a}]}")
+    (skill.root / link).parent.mkdir(parents=True)
+    (skill.root / link).symlink_to(skill.root / "expected")
+    assert skill.installed(skill.inline()) == ["SKILL.md"]
+
+
+def test_the_skills_own_pages_and_templates_may_look_like_tests(skill):
+    skill.write("SKILL.md", "---\nname: notes\ndescription: A\n---\nSee guide.md and assets/eval.yaml.")
+    for path in ("guide.md", "references/format.md", "assets/evals.json", "assets/eval.yaml"):
+        skill.write(path, skill.HEAD)
+    suite = skill.inline()
+    assert skill.installed(suite) == ["SKILL.md", "assets/evals.json", "guide.md", "references/format.md"]
+    assert ["mentions assets/eval.yaml" in str(warning) for warning in suite.warnings] == [True]
+
+
+@pytest.mark.parametrize("target", [".env", ".git", ".git/HEAD", "ci/other.yaml", "unused", "unused/data/a"])
+def test_starting_files_cannot_link_to_a_secret_or_an_unused_answer(skill, target):
+    for path in (".env", ".git/HEAD", "ci/other.yaml", "unused/task.toml", "unused/data/a"):
+        skill.write(path, skill.HEAD if "other" in path else "x")
+    skill.write("fixtures/.env")
+    skill.write("fixtures/sample/evals/evals.json")
+    (skill.root / "fixtures/shared").symlink_to(skill.write("evals/files/a.csv"))
+    assert skill.inline("expect: {files: [a]}\nworkspace: fixtures").errors == []
+    (skill.root / "fixtures/link").symlink_to(skill.root / target)
+    assert "Remove the link" in skill.error(skill.compile())
+
+
 def test_words_in_a_prompt_withhold_nothing(skill):
     skill.write("docs/a.md")
     skill.write("comet/b.yaml", skill.HEAD + "evaluation:\n  tasks:\n    - prompt: |\n        Cite your source: docs")
