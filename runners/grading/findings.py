@@ -7,6 +7,7 @@ import msgspec
 from recorder.events import CheckFinished, CheckStatus
 from recorder.text import shorten
 from runners.tasks.outline import describe, needs_skill
+from runners.tasks.problems import printable
 from runners.tasks.spec import Check
 
 MAX_QUOTE = 300
@@ -39,10 +40,10 @@ def place(task: str, check: Check) -> str:
 
 
 def quote(value: object) -> str:
-    """The start of a value, as JSON."""
+    """The start of a value, as JSON. What would look like a plain space or like nothing is spelled out."""
     text = ""
     for piece in json.JSONEncoder(ensure_ascii=False).iterencode(value):
         text += piece[: MAX_QUOTE + 1]
         if len(text) > MAX_QUOTE:
             break
-    return shorten(text, MAX_QUOTE)
+    return shorten(printable(text), MAX_QUOTE)

@@ -169,6 +169,7 @@ def test_huge_files_fail_with_the_limit(grader, monkeypatch):
         ('{"a": true}', "$.a", 1, "it is true"),
         ('{"a": [{"b": 0}]}', "$", {"a": [{"b": False}]}, 'it is {"a": [{"b": 0}]}'),
         ('{"a": "\\ud800"}', "$.a", 1, 'it is "\\ud800"'),
+        ('{"a": "x\xa0y"}', "$.a", "x y", 'it is "x\\xa0y"'),
         ('[{"a": 1}, {"a": 2}]', "$[*].a", 1, "1 of its 2 matches differ: [2]"),
         ("{}", "$.a", None, "the path matches nothing"),
         ('{"a": "xy"}', "$.a[0]", "x", "the path matches nothing"),

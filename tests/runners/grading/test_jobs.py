@@ -8,6 +8,7 @@ import pytest
 from recorder.events import BASELINE_TREATMENT, FileChanged, MetricReported
 from runners.grading import library, passes_untouched
 from runners.grading.contract import Stopped
+from runners.grading.library.scaffold.python.validation.core import check_skill_invoked
 from runners.grading.results import read_result
 from runners.tasks.spec import (
     CommandSucceeds,
@@ -74,6 +75,11 @@ def test_absent_sees_the_agents_work_and_files_sees_the_commands(grader):
     assert {result.status for result in results} == {"passed"}
 
 
+def test_a_command_that_found_its_port_taken_runs_again(grader):
+    run = "test -e tried || { touch tried; echo 'bind: Address already in use' >&2; exit 1; }"
+    assert grader.one(check(CommandSucceeds, run=run)).status == "passed"
+
+
 def test_a_stop_gives_no_verdict(grader):
     grader.stop.set()
     with pytest.raises(Stopped):
@@ -108,6 +114,11 @@ write_test_results({"passed": passed + ["twice", "twice"], "failed": failed, "me
     left = {str(path.relative_to(either.workspace)): path for path in either.workspace.rglob("*")}
     assert sorted(left) == ["data", "data/sub", "data/sub/key", "data/sub/mine", "out"]
     assert left["data/sub/key"].read_text() == "agent"
+
+
+@pytest.mark.parametrize(("treatment", "failures"), [("DYNAMIC_SKILL", 1), (BASELINE_TREATMENT, 0)])
+def test_a_baseline_never_fails_for_a_skill_that_it_does_not_have(treatment, failures):
+    assert len(check_skill_invoked({"treatment_name": treatment}, "notes", required=True)[1]) == failures
 
 
 def test_a_baseline_validator_gets_no_skill(grader):

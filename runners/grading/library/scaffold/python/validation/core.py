@@ -46,8 +46,10 @@ def check_no_pattern(filepath: str | Path, pattern: str, description: str, flags
 
 
 def check_skill_invoked(outputs: dict[str, Any] | None, skill_name: str, required: bool = False) -> Messages:
-    """`outputs` is the context. A Skill that was not invoked fails only when it is `required`."""
-    events = (outputs or {}).get("events") or {}
+    """`outputs` is the context. Not invoking fails only when it is `required`, and never a baseline, which cannot."""
+    outputs = outputs or {}
+    events = outputs.get("events") or {}
+    required = required and outputs.get("treatment_name") != "CONTROL"
     if skill_name in (events.get("skills_invoked") or ()):
         return [f"Skill {skill_name} was invoked"], []
     message = f"Skill {skill_name} was not invoked"
