@@ -7,27 +7,16 @@ from typing import Any
 import msgspec
 
 from comet_eval.planning import Planned, outlines, shape_of
-from projections.catalogue import suite_metrics, task_metrics
+from projections.catalogue import Shape, suite_metrics, task_metrics
 from recorder.events import TaskPlanned
 from recorder.refusal import Refusal
 from recorder.text import counted, inert
-from runners.tasks.suite import Problem
+from runners.tasks.suite import Problem, Suite
 
 
 def print_json(planned: Planned) -> None:
     suite, settings = planned.suite, planned.settings
     found = outlines(suite, settings) if settings else {}
-    hashes = {task.name: task.hashes for task in suite.tasks}
-    first_errors = {error.task: error.message for error in reversed(suite.errors)}
-    tasks: dict[str, dict[str, Any]] = {}
-    for name, task in found.items():
-        assert settings is not None
-        tasks[name] = {"origin": task.origin}
-        if name in hashes:
-            tasks[name] |= {"checks": [check.id for check in task.checks], "hashes": hashes[name]}
-        if name in first_errors:
-            tasks[name]["error"] = first_errors[name]
-        tasks[name]["metrics"] = task_metrics(task, shape_of(settings))
     document = {
         "ok": not suite.errors,
         "errors": suite.errors,
@@ -38,10 +27,24 @@ def print_json(planned: Planned) -> None:
         "agent": settings and settings.subject.agent,
         "hashes": {"manifest": suite.manifest_hash, "skill": suite.skill and suite.skill.hash},
         "trials": None if suite.needs_generation else _trials(found),
-        "tasks": tasks,
+        "tasks": _tasks(found, suite, shape_of(settings)) if settings else {},
         "metrics": suite_metrics(list(found.values()), shape_of(settings)) if settings else None,
     }
     _print(document)
+
+
+def _tasks(found: dict[str, TaskPlanned], suite: Suite, shape: Shape) -> dict[str, dict[str, Any]]:
+    hashes = {task.name: task.hashes for task in suite.tasks}
+    first_errors = {error.task: error.message for error in reversed(suite.errors)}
+    tasks: dict[str, dict[str, Any]] = {}
+    for name, task in found.items():
+        tasks[name] = {"origin": task.origin}
+        if name in hashes:
+            tasks[name] |= {"checks": [check.id for check in task.checks], "hashes": hashes[name]}
+        if name in first_errors:
+            tasks[name]["error"] = first_errors[name]
+        tasks[name]["metrics"] = task_metrics(task, shape)
+    return tasks
 
 
 def print_refusal(refusal: Refusal) -> None:

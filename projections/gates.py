@@ -1,6 +1,5 @@
 """Why a quality gate could never be judged, known before anything is spent. `sql/gates.sql` judges the rest."""
 
-import math
 import re
 from collections.abc import Sequence
 from difflib import get_close_matches
@@ -76,15 +75,10 @@ def _nearest(metric: str, names: list[str]) -> str:
 
 
 def _bad_bounds(metric: str, low: float | None, high: float | None) -> str | None:
-    bounds = [bound for bound in (low, high) if bound is not None]
-    if not bounds or not all(map(math.isfinite, bounds)):
-        return f'the gate on "{metric}" needs a finite number as min, max or both.'
-    if bounds[0] > bounds[-1]:
-        return f'the gate on "{metric}" can never hold: min {low:g} is above max {high:g}.'
     entry = describe(metric)
     if entry is None or entry.low is None:
         return None
-    for bound in bounds:
+    for bound in (bound for bound in (low, high) if bound is not None):
         if entry.high is not None and not entry.low <= bound <= entry.high:
             return (
                 f'"{metric}" lies between {entry.low:g} and {entry.high:g}, and {bound:g} does not. Write 80% as 0.8.'

@@ -1,10 +1,11 @@
 """Everything that can be known to be wrong, found before the first model call."""
 
+import functools
 import tempfile
 import threading
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from recorder.events import Role
@@ -117,25 +118,16 @@ def find_useless(plan: Plan, equipment: Equipment, jobs: int, stop: threading.Ev
     return [task.name for task in plan.tasks if passed[key(task)]]
 
 
-class _Workspace:
-    """A copy of a tree, made when it is first asked for."""
-
-    def __init__(self, tree: str, equipment: Equipment) -> None:
-        self._tree, self._equipment = tree, equipment
-        self.folder: Path | None = None
-
-    def __call__(self) -> Path:
-        if self.folder is None:
-            self.folder = Path(tempfile.mkdtemp(dir=self._equipment.scratch))
-            copy_tree(self._equipment.snapshots.folder_of(self._tree), self.folder)
-        return self.folder
-
-
 @contextmanager
-def _workspace(tree: str, equipment: Equipment) -> Iterator[_Workspace]:
-    workspace = _Workspace(tree, equipment)
-    try:
-        yield workspace
-    finally:
-        if workspace.folder:
-            remove(workspace.folder)
+def _workspace(tree: str, equipment: Equipment) -> Iterator[Callable[[], Path]]:
+    """A copy of a tree, made when it is first asked for."""
+    with ExitStack() as stack:
+
+        @functools.cache
+        def copy() -> Path:
+            folder = Path(tempfile.mkdtemp(dir=equipment.scratch))
+            stack.callback(remove, folder)
+            copy_tree(equipment.snapshots.folder_of(tree), folder)
+            return folder
+
+        yield copy

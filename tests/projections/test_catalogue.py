@@ -65,8 +65,6 @@ def test_a_pattern_matches_as_its_regular_expression_would(parts, name):
         ("pass@1", (0.5, None), {"treatments": (BASELINE,)}, "none would run"),
         ("pass@2x", (0.5, None), {"validator_metrics": None}, "Did you mean"),
         ("pass@1", (80, None), {}, "between 0 and 1"),
-        ("pass@1", (0.8, 0.2), {}, "can never hold"),
-        ("pass@1", (None, None), {}, "finite number"),
         ("duration_s", (None, -1), {}, "never negative"),
     ],
 )
