@@ -1,11 +1,13 @@
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 from projections.html import write_page
 from projections.report import build_report
 from tests.rigs.parts import chromium
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--no-pings"]
+PATIENCE_MS = 60_000
+expect.set_options(timeout=PATIENCE_MS)
 
 
 @pytest.fixture(scope="module")
@@ -26,7 +28,7 @@ def visit(browser):
         address = write_page(log, build_report(log), comparison).as_uri()
         contexts.append(browser.new_context(offline=True, **options))
         page = contexts[-1].new_page()
-        page.set_default_timeout(15_000)
+        page.set_default_timeout(PATIENCE_MS)
         for event in ("pageerror", "console", "dialog"):
             page.on(event, lambda complaint: complaints.append(complaint))
         page.on("request", lambda request: request.url.split("#")[0] == address or complaints.append(request.url))

@@ -1,5 +1,7 @@
 """Getting around the page, in a real browser."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -14,6 +16,11 @@ def log(tmp_path_factory):
     return quick_run(tmp_path_factory.mktemp("runs"), outcomes, dict.fromkeys(outcomes, "FPP"))
 
 
+def link(page):
+    """Asked of the page itself: `page.url` is a copy that can lag behind a key press."""
+    return page.evaluate("location.hash")
+
+
 def shown_tasks(page):
     return page.locator(".task:visible .name")
 
@@ -25,6 +32,7 @@ def test_filters_narrow_the_grid_and_survive_a_reload(log, visit):
     expect(shown_tasks(page)).to_have_text([ODD])
     page.fill("#search", "tags")
     page.click("[data-show=failed]")
+    expect(page).to_have_url(re.compile("show=failed"))
     page.reload()
     expect(shown_tasks(page)).to_have_text(["tags"])
     assert page.inner_text("#matches") == "1 of 18 trials"
@@ -36,16 +44,16 @@ def test_a_trial_has_a_link_and_back_closes_it(log, visit):
     page = visit(log)
     page.click("#grid .cell.error")
     expect(page.locator("#sheet-title")).to_have_text(ODD)
-    other = visit(log, "#" + page.url.split("#")[1])
+    other = visit(log, link(page))
     assert "rep 3" in other.inner_text("#sheet-head")
     assert other.inner_text("#sheet-title") == ODD
     page.go_back()
     expect(page.locator("#sheet")).to_be_hidden()
 
 
-@pytest.mark.parametrize("link", ["#trial/none/CONTROL/9", "#%E0%A4%A", "#shared", "#trials?show=a%20b"])
-def test_a_link_to_nothing_opens_the_overview(log, visit, link):
-    page = visit(log, link)
+@pytest.mark.parametrize("address", ["#trial/none/CONTROL/9", "#%E0%A4%A", "#shared", "#trials?show=a%20b"])
+def test_a_link_to_nothing_opens_the_overview(log, visit, address):
+    page = visit(log, address)
     assert page.is_visible("h1") and not page.is_visible("#sheet")
 
 
@@ -59,13 +67,13 @@ def test_the_keyboard_reaches_every_trial(log, visit):
     expect(head).to_contain_text(ODD)
     for key, place in [("n", f"{SKILL}/3"), ("j", f"{BASELINE}/1"), ("k", f"{SKILL}/3"), ("p", f"notes/{SKILL}/2")]:
         page.keyboard.press(key)
-        assert page.url.endswith(place)
+        assert link(page).endswith(place)
     page.keyboard.press("Escape")
     expect(page.locator("#sheet")).to_be_hidden()
     focused = page.locator(":focus")
     assert focused.get_attribute("href") == f"#trial/notes/{SKILL}/2"
     expect(focused).to_have_css("outline-style", "solid")
-    assert "#trial/" not in page.url
+    assert "#trial/" not in link(page)
 
 
 def test_outcomes_differ_by_more_than_colour(tmp_path, visit):
