@@ -22,6 +22,9 @@ def json_equals(view: View, check: JsonEquals) -> Finding:
         return _compare(check, json.loads(content, parse_constant=_refuse))
     except Unreachable as error:
         return failed(str(error))
+    except json.JSONDecodeError as error:
+        there = error.doc[error.pos : error.pos + 40]
+        return failed(f"{check.file} is not valid JSON: {error}, where it {'has ' + quote(there) if there else 'ends'}")
     except ValueError as error:
         return failed(f"{check.file} is not valid JSON: {error}")
     except RecursionError:

@@ -1,6 +1,7 @@
 """Reading what a validator reports."""
 
 import json
+import re
 import sys
 from typing import Any
 
@@ -20,6 +21,8 @@ _STATUSES: dict[str, CheckStatus] = {
     **dict.fromkeys(("skipped", "skip", "warning", "warn", "info", "n/a"), "skipped"),
 }
 _KEYS = frozenset({"checks", "passed", "failed", "error"})
+_OBJECT = re.compile(rb"^\{\r?\n(?:[ \t].*\n)*+\}|(?<![^\r\n])[ \t]*\{[^\r\n]*", re.MULTILINE)
+"""An indented object, or a line that may be one."""
 
 
 class Reported(msgspec.Struct, frozen=True):
@@ -41,15 +44,15 @@ class Result(msgspec.Struct, frozen=True):
 
 
 def read_result(file: bytes, stdout: bytes) -> Result | None:
-    """From the results file, else all of stdout, else its last line that is a result.
+    """From the results file, else all of stdout, else the last result in it.
 
     Code of the agent's that the validator ran could have written the file, so failed checks on stdout win over a file
     that has none.
     """
     if len(file) > MAX_RESULT_BYTES:
         return Result(problem=f"its result is over the limit of {MAX_RESULT_BYTES >> 20} MiB")
-    lines = (line for line in reversed(stdout.splitlines()) if line.lstrip().startswith(b"{"))
-    written, printed = _parse(file), _parse(stdout) or next(filter(None, map(_parse, lines)), None)
+    last = next(filter(None, map(_parse, reversed(_OBJECT.findall(stdout)))), None)
+    written, printed = _parse(file), _parse(stdout) or last
     if written and printed and printed.failures and not written.failures:
         return printed
     return written or printed

@@ -8,7 +8,7 @@ import msgspec
 
 from recorder.events import MetricNames, Origin
 from runners.tasks import catalogue, spec
-from runners.tasks.answers import HIDDEN_FOLDERS
+from runners.tasks.answers import HIDDEN_FOLDERS, head
 from runners.tasks.decoding import decode
 from runners.tasks.documents import open_file, parse_text, parse_toml
 from runners.tasks.drafts import Draft
@@ -145,6 +145,8 @@ class _Package:
         elif not os.path.isfile(base / script):
             hint = f' Leave out "{folder}".' if folder and script.startswith(folder) else did_you_mean(script, base)
             place.error(f"names {quote(script)}, which is not a file in {self.shelf.findings.show(base)}.{hint}")
+        elif script.endswith(".sh") and b"\r\n" in head(base / script):
+            place.error(f"names {quote(script)}, whose lines end in CRLF, which bash misreads. Save it with LF.")
         return script
 
     def _step(self, item: Handler, place: Place, hidden: list[Entry]) -> spec.SetupStep:

@@ -178,6 +178,8 @@ def test_huge_files_fail_with_the_limit(grader, monkeypatch):
         ('{"a": 5}', "$.a[0]", 5, "the path matches nothing"),
         ('[{"a": 5}, {"a": [1]}]', "$[*].a[0]", 1, ""),
         ('{"a": 1,}', "$.a", 1, "f is not valid JSON: Expecting"),
+        ("```", "$", 1, 'f is not valid JSON: Expecting value: line 1 column 1 (char 0), where it has "```"'),
+        ("", "$", 1, "f is not valid JSON: Expecting value: line 1 column 1 (char 0), where it ends"),
         ('{"a": 1, "b": NaN}', "$.a", 1, "f is not valid JSON: NaN"),
         pytest.param("[" * 100_000, "$", 1, "f is nested too deeply", id="deep"),
     ],

@@ -164,6 +164,13 @@ def test_a_doubtful_result_never_passes(document):
     assert result.problem or result.failures
 
 
+@pytest.mark.parametrize("indent", [None, 2])
+def test_the_last_printed_result_counts_whether_or_not_it_is_indented(indent):
+    last = json.dumps({"checks": [{"name": "b", "status": "failed", "error": "why"}]}, indent=indent)
+    stdout = f"{PASS}\n50%\r100%\n{last}\nbye\n".encode()
+    assert [check.name for check in read_result(b"", stdout).failures] == ["b"]
+
+
 def test_the_results_file_comes_first_but_cannot_hide_printed_failures():
     assert read_result(PASS.encode(), b'{"passed": ["printed"]}').checks[0].name == "forged"
     assert read_result(PASS.encode(), b'{"failed": ["printed"]}').failures[0].name == "printed"

@@ -152,3 +152,8 @@ def test_starting_files_cannot_hold_a_validator(skill):
 def test_a_misspelled_key_cannot_switch_a_validator_off(skill):
     suite = skill.package('[validation]\ntarget_artifacts = "a"\ntest_script = "check.py"\n')
     assert 'Did you mean "test_scripts"?' in skill.error(suite)
+
+
+def test_a_shell_script_with_crlf_is_refused(skill):
+    skill.write("tasks/pack/validation/v.sh", "test -f a\r\n")
+    assert "Save it with LF" in skill.error(skill.package('[validation]\ntest_scripts = "v.sh"'))
