@@ -40,7 +40,7 @@ class ClaudeCodeAdapter(MessageAdapter):
     )
 
     def version(self, version_output: str) -> str:
-        return checked_version(version_output, self.cli, oldest=(2, 1, 0))
+        return checked_version(version_output, self.cli, oldest=(2, 1, 280))
 
     def default_model(self, environ: Mapping[str, str]) -> str | None:
         return first(environ, "BENCH_CC_MODEL", "ANTHROPIC_MODEL", "BENCH_MODEL")

@@ -30,7 +30,7 @@ class CodexAdapter:
     help_args: tuple[str, ...] = ("exec", "--help")
 
     def version(self, version_output: str) -> str:
-        return checked_version(version_output, self.cli, oldest=(0, 100, 0))
+        return checked_version(version_output, self.cli, oldest=(0, 160, 0))
 
     def default_model(self, environ: Mapping[str, str]) -> str | None:
         return first(environ, "BENCH_CODEX_MODEL", "OPENAI_MODEL", "CODEX_MODEL", "BENCH_MODEL")

@@ -4,12 +4,11 @@ Settings go in config.toml, where a version that does not know one warns. On the
 """
 
 from typing import Any
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import urlsplit
 
 from runners.agents.codex_access import KEY
 from runners.agents.contract import Invocation, Setup
 from runners.agents.decoding import to_json
-from runners.agents.schemas import asking_for, is_strict
 from runners.sandboxes.contract import HOME
 
 _SETTINGS: dict[str, Any] = {
@@ -42,11 +41,10 @@ def _gateway(base_url: str) -> dict[str, Any]:
     path = url.path.rstrip("/").removesuffix("/responses") or "/v1"
     provider = {
         "name": "gateway",
-        "base_url": url._replace(path=path, query="").geturl(),
+        "base_url": url._replace(path=path).geturl(),
         "env_key": KEY,
-        "request_max_retries": 2,
-        "stream_max_retries": 5,
-        **{f"query_params.{to_json(name)}": value for name, value in parse_qsl(url.query)},
+        "request_max_retries": 0,  # these retries print nothing, so their time would look like the agent's
+        "stream_max_retries": 6,
     }
     return {"model_provider": "gateway"} | {f"model_providers.gateway.{key}": value for key, value in provider.items()}
 
@@ -62,11 +60,9 @@ def invocation(setup: Setup, prompt: str, thread: str | None) -> Invocation:
         files[".codex/role.md"] = setup.system_prompt.encode(errors="replace")
     if setup.model:
         args += ["--model", setup.model]  # on a resume too, or it switches to the default model
-    if setup.schema is not None and is_strict(setup.schema):
+    if setup.schema is not None:
         args += ["--output-schema", f"{HOME}/.codex/schema.json"]
         files[".codex/schema.json"] = to_json(setup.schema).encode()
-    elif setup.schema is not None:
-        prompt = asking_for(setup.schema, prompt)
     # JSON's strings, numbers, booleans and lists are TOML too.
     files[".codex/config.toml"] = "".join(f"{key} = {to_json(value)}\n" for key, value in settings.items()).encode()
     args += [thread, "-"] if thread else ["-"]

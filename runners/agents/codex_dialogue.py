@@ -8,7 +8,7 @@ from runners.agents.codex_lines import TOOL_ITEMS, Item, Line, decode_line
 from runners.agents.codex_rollouts import Rollouts
 from runners.agents.contract import Failure, Invocation, Setup, TurnResult, Usage
 from runners.agents.decoding import Recent, is_conversation_id
-from runners.agents.failures import Stderr, cause_of, failure
+from runners.agents.failures import Health, failure, request_failure
 from runners.agents.skill_text import SkillTexts
 from runners.agents.usage import NOTHING, UNKNOWN, minus, plus, tokens, without_cached_input
 
@@ -27,17 +27,17 @@ class CodexDialogue:
         self._reset("")
 
     def _reset(self, prompt: str) -> None:
-        self.doomed = False
         self._resumed = self._thread
         self._total_before, self._total = self._total, UNKNOWN
         self._rollouts.begin_turn(prompt)
-        self._stderr = Stderr(self._setup, SKILLS_FOLDER)
+        self._health = Health(self._setup, SKILLS_FOLDER, self._resumed is not None)
         self._started: Recent[bool] = Recent()
         self._answer: str | None = None
-        self._trouble: Failure | None = None
-        """The last failed request, until the model answers again."""
-        self._ending: str | None = None
-        self._answered = False
+        self._completed = False
+
+    @property
+    def doomed(self) -> bool:
+        return self._health.doomed
 
     def begin(self, prompt: str) -> Invocation:
         self._reset(prompt)
@@ -53,8 +53,7 @@ class CodexDialogue:
         return ()
 
     def read_stderr(self, line: bytes) -> None:
-        self._stderr.read(line)
-        self.doomed |= self._stderr.skill_failure is not None
+        self._health.read_stderr(line)
 
     def read_file(self, path: str, line: bytes) -> Sequence[Event] | None:
         return self._rollouts.read(path, line, self._thread)
@@ -63,32 +62,28 @@ class CodexDialogue:
         if event.type == "thread.started" and is_conversation_id(event.thread_id):
             self._thread = event.thread_id
         elif event.type == "turn.completed":
-            self._ending, self._total = event.type, event.usage.usage if event.usage else UNKNOWN
-            self._model_answered()
+            self._completed, self._total = True, event.usage.usage if event.usage else UNKNOWN
+            self._health.model_answered()
         elif event.type in ("error", "turn.failed"):  # an `error` alone may be a retry that then succeeds
             message = (event.error.message if event.error else event.message) or "an unexplained error"
-            self._trouble = failure(cause_of(message) or "api", message)
-            self.doomed |= self._trouble.cause == "auth"
-            self._ending = event.type if event.type == "turn.failed" else self._ending
-
-    def _model_answered(self) -> None:
-        self._answered, self._trouble, self.doomed = True, None, self._stderr.skill_failure is not None
+            self._health.request_failed(request_failure(message))
+            self._completed &= event.type == "error"
 
     def _item(self, stage: str, item: Item) -> Sequence[Event]:
         if item.type in TOOL_ITEMS:
             return self._tool(stage, item)
         if stage != "item.completed" or item.type not in ("agent_message", "reasoning"):
             return ()
-        self._model_answered()
+        self._health.model_answered()
         if item.type == "reasoning":
             return [MessageSent("reasoning", item.text)]
         self._answer = item.text
         return [MessageSent("assistant", item.text)]
 
     def _tool(self, stage: str, item: Item) -> Sequence[Event]:
-        self._answered = True
+        self._health.answered = True
         if stage == "item.started" and item.type != "web_search":  # a search has its query only at the end
-            self._model_answered()
+            self._health.model_answered()
             self._started.put(item.id, True)
             return [item.called()]
         if stage != "item.completed":
@@ -97,15 +92,16 @@ class CodexDialogue:
         return finished if self._started.pop(item.id) else [item.called(), *finished]
 
     def end(self, exit_code: int | None) -> TurnResult:
-        usage = self._usage()
-        answered = self._answered or any(tokens(usage))
+        usage, health = self._usage(), self._health
+        health.answered |= any(tokens(usage))
         return TurnResult(
-            failure=self._stderr.skill_failure or self._failure(exit_code),
+            failure=health.skill_failure or self._failure(exit_code),
             answer=self._answer,
             usage=usage,
             conversation_id=self._thread,
             model=self._rollouts.model or self._setup.model,
-            worked=answered and (self._trouble is None or self._trouble.cause == "out_of_context"),
+            worked=health.worked,
+            retrying_s=health.retrying_s,
         )
 
     def _usage(self) -> Usage:
@@ -119,13 +115,11 @@ class CodexDialogue:
         return without_cached_input(plus(main, self._rollouts.subagent_usage))
 
     def _failure(self, exit_code: int | None) -> Failure | None:
-        if self._trouble and (self._ending == "turn.failed" or (self.doomed and self._ending is None)):
-            return self._trouble
-        if self._ending != "turn.completed":
-            retrying = f" while retrying ({self._trouble.message})" if self._trouble else ""
-            return self._stderr.crash("codex", exit_code, "before the turn ended" + retrying)
+        health = self._health
+        if not self._completed:
+            return health.trouble or health.crash("codex", exit_code, "before the turn ended", self._rollouts.last_call)
         if exit_code != 0:
-            return self._stderr.crash("codex", exit_code, "after the turn ended")
+            return health.crash("codex", exit_code, "after the turn ended")
         if self._resumed and self._thread != self._resumed:
             return failure("cli", f"codex started a new conversation instead of resuming {self._resumed}")
         return None

@@ -96,6 +96,8 @@ class Payload(Shape):
     role: str = ""
     content: list[Text] | None = None
     item: Item | None = None
+    arguments: str = ""
+    input: str = ""
     usage: Tokens | None = None
     info: TokenInfo | None = None
 

@@ -42,6 +42,8 @@ class Rollouts:
     def begin_turn(self, prompt: str) -> None:
         self._prompt = prompt.strip()
         self.main_usage = self.subagent_usage = NOTHING
+        self.last_call = ""
+        """Stdout shows a command only a moment after it starts, too late for one that kills the CLI."""
 
     def read(self, path: str, line: bytes, main_thread: str | None) -> Sequence[Event] | None:
         entry = decode_rollout_line(line)
@@ -58,6 +60,8 @@ class Rollouts:
             self.model = payload.model[:200]
         elif entry.type == "response_item" and payload.role == "user" and payload.content:
             return self._mention(payload.content[0].text)
+        elif payload.type in ("function_call", "custom_tool_call"):
+            self.last_call = payload.arguments or payload.input
         elif payload.type == "item_completed" and payload.item and not thread.is_main:
             return self._subagent_item(payload.item)
         elif spent := _spent(entry.type, payload, thread):

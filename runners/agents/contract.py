@@ -25,6 +25,8 @@ Cause = Literal[
 class Failure(msgspec.Struct, frozen=True):
     cause: Cause
     message: str
+    provoked: bool = False
+    """The model's own work can end a turn so: it refused, wrote too much, read a bad image or killed its CLI."""
 
 
 class Usage(msgspec.Struct, frozen=True):
@@ -62,7 +64,7 @@ class Setup(msgspec.Struct, frozen=True, kw_only=True):
     system_prompt: str | None = None
     """Set for a role that has no tools."""
     schema: dict[str, Any] | None = None
-    """JSON Schema of the answer, passed to CLIs that take one. The caller still validates."""
+    """The answer's, made with `strict_object`. No CLI guarantees it, so the caller still validates."""
 
 
 class Invocation(msgspec.Struct, frozen=True):
@@ -83,6 +85,8 @@ class TurnResult(msgspec.Struct, frozen=True, kw_only=True):
     model: str | None
     worked: bool = False
     """The model answered at least once, and the CLI was not left retrying a failed request."""
+    retrying_s: float = 0.0
+    """The time from each failed request to the model's next answer."""
     unlisted_skills: tuple[str, ...] = ()
     """Installed Skills that the CLI's own list of Skills left out."""
 
@@ -92,8 +96,10 @@ class Dialogue(Protocol):
 
     session_files: str | None
     """A glob under HOME for the CLI's own files. Their new lines go to `read_file` before `end`."""
-    doomed: bool
-    """The turn cannot succeed, as with a rejected key, so waiting for the CLI's retries is pointless."""
+
+    @property
+    def doomed(self) -> bool:
+        """The turn cannot succeed, as with a rejected key, so waiting for the CLI's retries is pointless."""
 
     def begin(self, prompt: str) -> Invocation:
         """The first turn, or a resumed one."""

@@ -2,6 +2,7 @@
 
 import re
 from collections import deque
+from time import monotonic
 
 from recorder.text import one_line
 from runners.agents.contract import Cause, Failure, Setup
@@ -13,7 +14,8 @@ _WORDINGS: tuple[tuple[Cause, str], ...] = (
     (
         "out_of_context",
         r"prompt.is.too.long|prompt_too_long|ran out of room|context_length_exceeded|maximum context length"
-        r"|exceeds? (the |its )?(model.s )?context (window|limit)|input is too long|blocking_limit",
+        r"|exceeds? (the |its )?(model.s )?context (window|limit)|input is too long|blocking_limit"
+        r"|reached its context window|context_window_exceeded",
     ),
     (
         "auth",
@@ -31,53 +33,89 @@ _STATUSES: dict[int, Cause] = {
     403: "auth",
     404: "model",
     408: "connection",
-    429: "rate_limit",
+    413: "out_of_context",
 }
+_PROVOKED = (
+    r"max_output_tokens|output token maximum|content.filter|content management policy|usage policy|legal/aup"
+    r"|(prompt|input) was flagged|image.{0,60}(too large|exceeds|could not be processed)|could not process image"
+)
+_KILLS = r"(\b|\\n)(p?kill|killall)\b"  # the command may still be in JSON
 _STATUS = r"status:? ([45]\d\d)\b"
 _COLOUR = r"\x1b\[[0-9;]*[A-Za-z]"
 
 
-def cause_of(text: str, status: int | None = None) -> Cause | None:
-    text = text[: 2 * MESSAGE_LIMIT].lower()
+def request_failure(message: str, codes: str = "", status: int | None = None, otherwise: Cause = "api") -> Failure:
+    """`codes` is what the CLI gave beside the message."""
+    text = f"{codes} {message[:MESSAGE_LIMIT]}".lower()
     if status is None and (found := re.search(_STATUS, text)):
         status = int(found[1])
-    worded = next((cause for cause, wording in _WORDINGS if re.search(wording, text)), None)
-    if worded == "connection" and re.search("rate.limit", text):
-        return "rate_limit"  # an in-stream 429 is reported as a broken stream
-    if worded or status is None:
-        return worded
-    return _STATUSES.get(status, "overloaded" if status >= 500 else "api")
+    cause = next((cause for cause, wording in _WORDINGS if re.search(wording, text)), None)
+    provoked = status in (None, 400, 403) and re.search(_PROVOKED, text) is not None
+    if provoked:
+        cause = "api"
+    elif cause != "auth" and (status == 429 or (cause == "connection" and re.search("rate.limit", text))):
+        cause = "rate_limit"  # an in-stream 429 is reported as a broken stream
+    elif cause is None and status is not None:
+        cause = _STATUSES.get(status, "overloaded" if status >= 500 else "api")
+    return failure(cause or otherwise, message, provoked)
 
 
-def failure(cause: Cause, message: str) -> Failure:
-    return Failure(cause, one_line(message, MESSAGE_LIMIT))
+def failure(cause: Cause, message: str, provoked: bool = False) -> Failure:
+    return Failure(cause, one_line(message, MESSAGE_LIMIT), provoked)
 
 
-class Stderr:
-    """What matters in one turn's stderr: a Skill that did not load, and the last words of a CLI that gave up."""
+class Health:
+    """How one turn is going: its requests to the model, and what matters in its stderr."""
 
-    def __init__(self, setup: Setup, skills_folder: str) -> None:
-        installed = setup.skills if setup.installed else ()
+    def __init__(self, setup: Setup, skills_folder: str, resumed: bool) -> None:
+        # By a later turn, a Skill that does not load is one that the agent has broken.
+        installed = setup.skills if setup.installed and not resumed else ()
         self._paths = [f"{skills_folder}/{skill.name}/SKILL.md" for skill in installed]
-        self._last: deque[bytes] = deque(maxlen=5)
+        self._last_words: deque[bytes] = deque(maxlen=5)
+        self._failing_since = 0.0
         self.skill_failure: Failure | None = None
+        self.trouble: Failure | None = None
+        """The last failed request, until the model answers again."""
+        self.answered = False
+        self.retrying_s = 0.0
 
-    def read(self, line: bytes) -> None:
+    @property
+    def doomed(self) -> bool:
+        return bool(self.skill_failure or (self.trouble and self.trouble.cause == "auth"))
+
+    @property
+    def worked(self) -> bool:
+        trouble = self.trouble
+        return self.answered and (trouble is None or trouble.provoked or trouble.cause == "out_of_context")
+
+    def request_failed(self, trouble: Failure) -> None:
+        if self.trouble is None:
+            self._failing_since = monotonic()
+        self.trouble = trouble
+
+    def model_answered(self) -> None:
+        if self.trouble and self.trouble.cause in ("rate_limit", "overloaded", "connection"):
+            self.retrying_s += monotonic() - self._failing_since
+        self.answered, self.trouble = True, None
+
+    def read_stderr(self, line: bytes) -> None:
         line = line[:MESSAGE_LIMIT].rstrip()
         if line and not line.startswith(b"    at "):  # a stack trace would push out its own message
-            self._last.append(line)
+            self._last_words.append(line)
         if b"ailed to load skill" in line and any(path in _plain(line) for path in self._paths):
             self.skill_failure = failure("skill_load", _plain(line))
 
-    def crash(self, command: str, exit_code: int | None, what: str) -> Failure:
+    def crash(self, program: str, exit_code: int | None, when: str, last_command: str | None = None) -> Failure:
         """The failure of a CLI that left no error on stdout."""
-        said = " ".join(map(_plain, self._last))
+        said = " ".join(map(_plain, self._last_words))
         ending = "was stopped" if exit_code is None else f"exited with code {exit_code}"
-        message = f"{command} {ending} {what}" + (f": {said}" if said else "")
+        message = f"{program} {ending} {when}" + (f": {said}" if said else "")
         # Stderr also logs errors that were survived, so only a refusal at start-up is taken from it.
         if re.search(r"(?i)not logged in", said):
             return failure("auth", message)
-        return failure("connection" if "TypeError: fetch failed" in said else "cli", message)
+        if "TypeError: fetch failed" in said:
+            return failure("connection", message)
+        return failure("cli", message, provoked=re.search(_KILLS, last_command or "") is not None)
 
 
 def _plain(line: bytes) -> str:

@@ -10,7 +10,7 @@ from recorder.events import Event, MessageSent, SkillInvoked, ToolCalled, ToolFi
 from recorder.text import one_line
 from runners.agents.contract import Failure, Invocation, Setup, TurnResult, Usage
 from runners.agents.decoding import Recent, is_conversation_id, json_text, to_json
-from runners.agents.failures import Stderr, cause_of, failure
+from runners.agents.failures import Health, failure, request_failure
 from runners.agents.message_lines import (
     Block,
     Line,
@@ -113,10 +113,9 @@ class MessageDialogue:
         self._reset("")
 
     def _reset(self, prompt: str) -> None:
-        self.doomed = False
         self._resumed = self._conversation
         self._command = slash_command(prompt)
-        self._stderr = Stderr(self._setup, self._adapter.skills_folder)
+        self._health = Health(self._setup, self._adapter.skills_folder, self._resumed is not None)
         self._skill_calls: Recent[str] = Recent()
         self._listed: list[str] | None = None
         self._model: str | None = None
@@ -124,9 +123,11 @@ class MessageDialogue:
         """A gateway or a fallback can put another model in the place of the one that the CLI announced."""
         self._text: str | None = None
         self._result: Result | None = None
-        self._trouble: Failure | None = None
-        """The last failed request, until the model answers again."""
-        self._answered = False
+        self._last_call: ToolCalled | None = None
+
+    @property
+    def doomed(self) -> bool:
+        return self._health.doomed
 
     def begin(self, prompt: str) -> Invocation:
         prompt = self._adapter.worded(prompt, self._setup)
@@ -159,8 +160,7 @@ class MessageDialogue:
         return ()
 
     def read_stderr(self, line: bytes) -> None:
-        self._stderr.read(line)
-        self.doomed |= self._stderr.skill_failure is not None
+        self._health.read_stderr(line)
 
     def read_file(self, path: str, line: bytes) -> Sequence[Event] | None:
         return None
@@ -176,26 +176,23 @@ class MessageDialogue:
             self._listed = init.skills
         elif event.subtype == "api_retry":
             said = f"{event.error or 'error'} (HTTP {event.error_status or 'status unknown'})"
-            self._note_trouble(said, said, event.error_status)
-
-    def _note_trouble(self, codes: str, message: str, status: int | None = None) -> None:
-        self._trouble = failure(cause_of(codes, status) or "api", message)
-        self.doomed |= self._trouble.cause == "auth"
+            self._health.request_failed(request_failure(said, status=event.error_status, otherwise="connection"))
 
     def _assistant(self, event: Line, message: Message) -> list[Event]:
         is_main = event.parent_tool_use_id is None
         if message.model == "<synthetic>":  # the CLI's words, not the model's
             text = " ".join(block.text for block in message.blocks)
             if event.error and is_main:
-                self._note_trouble(f"{event.api_error or ''} {event.error} {text}", text)
+                self._health.request_failed(request_failure(text, f"{event.api_error or ''} {event.error}"))
             return [MessageSent("context", text)]
-        self._answered, self._trouble, self.doomed = True, None, self._stderr.skill_failure is not None
+        self._health.model_answered()
         if is_main and message.model:
             self._answering_model = message.model[:NAME_LIMIT]
         events: list[Event] = []
         for block in message.blocks:
             if block.type == "tool_use":
-                events.append(call := ToolCalled(block.id, block.name, json_text(block.input)))
+                self._last_call = call = ToolCalled(block.id, block.name, json_text(block.input))
+                events.append(call)
                 if block.name == "Skill":
                     self._skill_calls.put(block.id, decode_input(call.input).skill[:NAME_LIMIT])
             elif block.type == "text" and block.text:
@@ -236,7 +233,7 @@ class MessageDialogue:
         if not ((expanded or forked) and is_skill and (skill := self._skill(command))):
             return []
         self._command = None
-        self._answered |= forked  # a fork's replies are not in the stream
+        self._health.answered |= forked  # a fork's replies are not in the stream
         return [SkillInvoked(skill, "mention", one_line(expanded[0] if expanded else text))]
 
     def _skill(self, name: str) -> str | None:
@@ -247,18 +244,20 @@ class MessageDialogue:
 
     def end(self, exit_code: int | None) -> TurnResult:
         usage, result = self._adapter.normalized(self._usage.end_turn()), self._result
-        self._answered |= any(tokens(usage)) or bool(result and not result.is_error and result.num_turns != 0)
+        health = self._health
+        health.answered |= any(tokens(usage)) or bool(result and not result.is_error and result.num_turns != 0)
         listed = self._listed
         unlisted = (
             [] if listed is None else [s.name for s in self._installed if not {s.name, s.declared_name} & {*listed}]
         )
         return TurnResult(
-            failure=self._stderr.skill_failure or self._failure(exit_code),
+            failure=health.skill_failure or self._failure(exit_code),
             answer=self._answer(),
             usage=usage,
             conversation_id=self._conversation,
             model=self._answering_model or self._model or self._setup.model,
-            worked=self._answered and (self._trouble is None or self._trouble.cause == "out_of_context"),
+            worked=health.worked,
+            retrying_s=health.retrying_s,
             unlisted_skills=tuple(unlisted),
         )
 
@@ -270,24 +269,26 @@ class MessageDialogue:
         return structured if structured != "null" else self._text if result.result is None else result.result
 
     def _failure(self, exit_code: int | None) -> Failure | None:
-        result, command = self._result, self._adapter.cli.commands[0]
-        if self.doomed and self._trouble and (result is None or result.subtype == "error_during_execution"):
-            return self._trouble  # it was stopped for that, and its result says only that it was
+        result, health, command = self._result, self._health, self._adapter.cli.commands[0]
+        if health.trouble and (result is None or result.subtype == "error_during_execution"):
+            return health.trouble  # it was stopped while retrying, and its result says only that it was stopped
         if result and (result.is_error or result.subtype.startswith("error")):
             return self._reported_failure(result)
         if result is None:
-            retrying = f" while retrying after {self._trouble.message}" if self._trouble else ""
-            crash = self._stderr.crash(command, exit_code, "without a result" + retrying)
+            last = self._adapter.command_of(call.tool, call.input) if (call := self._last_call) else None
+            crash = health.crash(command, exit_code, "without a result", last)
             return failure("auth", crash.message) if exit_code == 41 else crash  # Qoder's code for a failed login
         if exit_code != 0:
-            return self._stderr.crash(command, exit_code, "after its result")
+            return health.crash(command, exit_code, "after its result")
         if self._resumed and self._conversation != self._resumed:
             return failure("cli", f"{command} started a new conversation instead of resuming {self._resumed}")
         return None
 
     def _reported_failure(self, result: Result) -> Failure:
         message = result.result or "; ".join(result.errors or ()) or result.subtype or "an unexplained error"
-        cause = cause_of(f"{result.terminal_reason or ''} {message}", result.api_error_status)
-        if self._trouble and (cause is None or (cause == "api" and self._trouble.cause != "api")):
-            cause = self._trouble.cause
-        return failure(cause or "cli", message)
+        found = request_failure(message, result.terminal_reason or "", result.api_error_status, otherwise="cli")
+        if (trouble := self._health.trouble) and found.cause in ("api", "cli") and not found.provoked:
+            return failure(trouble.cause, message, trouble.provoked)
+        if trouble:  # only the result has the status
+            self._health.request_failed(found)
+        return found

@@ -74,7 +74,7 @@ class ModelUsage(Shape, rename="camel"):
         return Usage(self.input_tokens, *cached, self.output_tokens, cost)
 
 
-class MainUsage(ModelUsage, rename=None):
+class MainUsage(ModelUsage, rename="lower"):
     """This turn's, without subagents."""
 
     input_tokens: Count | None = None

@@ -34,7 +34,7 @@ class QoderAdapter(MessageAdapter):
     built_in_skills = frozenset({"imagegen", "init", "review", "security-scan"})
 
     def version(self, version_output: str) -> str:
-        return checked_version(version_output, self.cli, oldest=(1, 1, 0))
+        return checked_version(version_output, self.cli, oldest=(1, 1, 52))
 
     def default_model(self, environ: Mapping[str, str]) -> str | None:
         return first(environ, "BENCH_QODER_MODEL", "QODER_MODEL", "BENCH_MODEL")

@@ -12,6 +12,8 @@ from runners.roles.simulator import Simulator
 from runners.tasks.spec import TaskSpec
 
 _MOST_RISKY_COMMANDS = 10
+FAIR_DELAY = 0.1
+"""The share of its time that a subject may lose to the endpoint, and still fail for running out of it."""
 
 
 class Conduct:
@@ -40,6 +42,7 @@ class Subject:
         self.stop_reason = ""
         self.status: SubjectStatus = "finished"
         self.unlisted_skills: set[str] = set()
+        self._delay = 0.0
         self._task, self._conversation, self._simulator = task, conversation, simulator
 
     def work(self, prompt: str, workspace: Path) -> None:
@@ -48,10 +51,11 @@ class Subject:
         while True:
             turn = self._conversation.turn(prompt, workspace, seconds_left)
             seconds_left -= turn.seconds
+            self._delay += turn.result.retrying_s if turn.result.worked else turn.seconds
             self.answer = turn.result.answer or ""
             self.unlisted_skills.update(turn.result.unlisted_skills)
             self.status = self._status(turn)
-            if self.status != "finished" or interaction.mode == "none":
+            if self.status != "finished" or self.stop_reason or interaction.mode == "none":
                 return
             if self._conversation.turns >= interaction.max_turns:
                 self.stop_reason = "max_turns"
@@ -70,21 +74,23 @@ class Subject:
         failure, cause = turn.result.failure, turn.exit.cause
         if self._conversation.had_enough or failure is None:
             return "finished"
-        limit: SubjectStatus | None = None
-        if cause == "timeout" or cause == "out_of_memory":
-            limit = cause
-        elif failure.cause == "out_of_context":
-            limit = "out_of_context"
+        outage = failure.cause not in ("cli", "out_of_context") and not failure.provoked
+        if cause == "timeout" and (outage or self._delay > FAIR_DELAY * self._task.timeout):
+            lost = f"The subject's {self._task.timeout:g} s ran out, and the model was not answering for part of them."
+            raise RoleFailed("connection", f"{lost} {failure.message}" if outage else lost)
         # A later turn can be cut short before its first answer, by what the turns before it used up.
-        used_up = self._conversation.turns > 1 and failure.cause in ("cli", "out_of_context")
-        if limit and (turn.result.worked or used_up):
-            # A trigger test asks only whether the Skill was picked, and a working agent has had its chance.
-            return limit if self._task.should_trigger is None else "finished"
-        if cause == "timeout":
-            detail = f" {failure.message}" if failure.cause != "cli" else ""
-            raise RoleFailed(
-                "connection", f"The model was not answering when {self._task.timeout:g} s ran out.{detail}"
-            )
+        if not outage and (turn.result.worked or self._conversation.turns > 1):
+            if cause == "timeout" or cause == "out_of_memory":
+                return self._out_of(cause)
+            if failure.cause == "out_of_context":
+                return self._out_of(failure.cause)
+            if failure.provoked:
+                self.stop_reason = "cut_short"
+                return "finished"
         if cause == "out_of_memory":
             raise RoleFailed("cli", "The CLI ran out of memory before it did any work. Raise execution.memoryMb.")
         raise RoleFailed(failure.cause, failure.message)
+
+    def _out_of(self, limit: SubjectStatus) -> SubjectStatus:
+        """A trigger test asks only whether the Skill was picked, and a working agent has had its chance."""
+        return limit if self._task.should_trigger is None else "finished"

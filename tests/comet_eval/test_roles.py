@@ -94,6 +94,18 @@ def test_a_marker_starts_a_conversation_that_remembers_nothing(project, scripted
     assert "FIRST-PROMPT" not in bodies(model)[-1]
 
 
+@pytest.mark.parametrize("agent", ["claude-code", "codex"])
+def test_a_turn_that_the_subject_itself_ended_is_left_to_the_checks(project, scripted, agent):
+    filtered = {"step": 1, "status": 400, "message": "Output blocked by content filtering policy"}
+    # The pause lets the CLI write down the call.
+    kill = {"step": 0, "when": "END-YOUR-CLI", "tools": [{"shell": "sleep 1; kill -9 $PPID"}]}
+    scripted([kill, {"step": 0, "tools": [{"shell": "true"}]}, filtered], agent)
+    project.manifest(task("filtered", "Go."), task("killed", "END-YOUR-CLI"))
+    project.run().expect(1)
+    stops = project.sql("SELECT payload ->> 'stop_reason' FROM events WHERE kind = 'subject.finished'")
+    assert stops == [("cut_short",)] * 2
+
+
 def test_a_simulator_that_fails_is_an_error(project, scripted):
     scripted([{"when": SIMULATOR, "status": 400, "repeat": True}, *WORK])
     project.manifest(task(interaction=AUTO))
@@ -189,7 +201,7 @@ def test_each_preflight_failure_has_its_own_message_and_leaves_no_run(project):
     (project.folder / "bin/claude").write_text("#!/bin/sh\necho 'Usage: claude 2.1.358 [--print]'\n")
     assert "has to resume a conversation" in refused()
     (project.folder / "bin/claude").write_text("#!/bin/sh\necho 1.0.3\n")
-    assert "2.1.0" in refused()
+    assert "is too old" in refused()
     project.write("SKILL.md", "No frontmatter.")
     assert "does not start with frontmatter" in refused()
     assert project.runs() == []

@@ -127,14 +127,8 @@ def test_qoder_refuses_a_base_url():
 @pytest.mark.parametrize("url", ["http://host", "http://host/", "http://host/v1", "http://host/v1/"])
 def test_one_base_url_suits_claude_and_codex(url):
     assert dialogue("claude-code", base_url=url).begin("Go.").env["ANTHROPIC_BASE_URL"] == "http://host"
-    config = dialogue("codex", base_url=url + "?api-version=1").begin("Go.").files[".codex/config.toml"]
-    provider = tomllib.loads(config.decode())["model_providers"]["gateway"]
-    assert (provider["base_url"], provider["query_params"]) == ("http://host/v1", {"api-version": "1"})
-
-
-def test_codex_is_asked_in_words_for_a_schema_that_openai_would_reject():
-    invocation = dialogue("codex", schema={"type": "object", "properties": {"optional": {}}}).begin("Go.")
-    assert "--output-schema" not in invocation.args and b'"optional"' in invocation.stdin
+    config = dialogue("codex", base_url=url).begin("Go.").files[".codex/config.toml"]
+    assert tomllib.loads(config.decode())["model_providers"]["gateway"]["base_url"] == "http://host/v1"
 
 
 @pytest.mark.parametrize("agent", ["claude-code", "qoder"])

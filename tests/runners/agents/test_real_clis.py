@@ -11,6 +11,7 @@ from recorder.events import MessageSent, ToolCalled, ToolFinished
 from runners.agents import adapter
 from runners.agents.contract import Access
 from runners.tasks.spec import InstalledSkill
+from tests.rigs.command import wait_for
 from tests.runners.agents.driving import GREETER, KEY, dialogue, skill, write
 
 CLAUDE = "claude-code/wheel"  # the npm package holds the same binary
@@ -153,9 +154,7 @@ def test_a_killed_codex_turn_takes_its_usage_from_the_rollout(cli, converse):
         if sum(isinstance(event, ToolCalled) for event in events) < 2:
             return False
         (rollout,) = talk.home.glob(talk.dialogue.session_files)
-        while rollout.read_text().count('"token_usage_record"') < 2:
-            time.sleep(0.02)
-        return True
+        return wait_for(lambda: rollout.read_text().count('"token_usage_record"') >= 2)
 
     turn = talk.turn(stop=second_request_is_saved)
     assert (turn.cause, turn.tokens) == ("cli", (200, 80, 20, 40))

@@ -12,10 +12,9 @@ CAUSES = {
     "rate_limit": "rate-limit",
     "overloaded": "server-error overloaded",
     "model": "model-not-found",
-    "connection": "connection-refused token-offline",
+    "connection": "connection-refused connection-refused-default-retries token-offline",
     "api": "failed-after-work",
-    "cli": "resume-unknown max-turns max-budget root-refused sigterm sigint not-a-git-repo "
-    "connection-refused-default-retries",
+    "cli": "resume-unknown max-turns max-budget root-refused sigterm sigint not-a-git-repo",
 }
 
 
@@ -85,7 +84,8 @@ def test_a_turn_left_retrying_did_not_work():
     retry = {"type": "system", "subtype": "api_retry", "error_status": 529, "error": "server_error"}
     work = recorded("claude-code/tools.jsonl")[:-1]
     assert feed(dialogue("claude-code"), work).result.worked
-    assert not feed(dialogue("claude-code"), [*work, retry]).result.worked
+    turn = feed(dialogue("claude-code"), [*work, retry])
+    assert (turn.cause, turn.result.worked) == ("overloaded", False)
 
 
 @pytest.mark.parametrize("case", ["resume-2", "subagent-background", "skill-forked", "max-budget"])
@@ -96,3 +96,15 @@ def test_usage_is_the_same_from_cumulative_counts_alone(case):
         turn = feed(talk, lines)
     assert turn.tokens == tuple(expected["tokens"].values())
     assert turn.result.usage.cost_usd == pytest.approx(expected["cost_usd"])
+
+
+def test_usage_is_right_from_a_cli_that_counts_afresh_in_each_turn_or_not_by_model():
+    def result(count, by_model):
+        usage = {"input_tokens": count, "output_tokens": 1}
+        models = {"m": {"inputTokens": count, "outputTokens": 1}} if by_model else {}
+        return {"type": "result", "session_id": "s", "usage": usage, "modelUsage": models}
+
+    for by_model in (True, False):
+        talk = dialogue("qoder")
+        turns = [feed(talk, [result(count, by_model)]) for count in (300, 100, 200)]
+        assert [turn.tokens for turn in turns] == [(count, 0, 0, 1) for count in (300, 100, 200)]
