@@ -16,14 +16,15 @@ from recorder.remote.fences import log_files
 from recorder.remote.store import Store
 from recorder.verification import DamagedLog, Inventory, check_segment, take_inventory
 
-REQUESTS = 16
+REQUESTS = 25
+"""At a time: as many connections as Arrow keeps to S3."""
 SMALL_BYTES = 2**17
 """Up to this size a whole segment costs less than its footer and columns: Arrow alone reads 64 KiB for a footer."""
 _FOOTER_GUESS = 2**14
 
 
 def inventory_of(store: Store, run_id: str, listing: Listing) -> Inventory:
-    inventory = take_inventory(store.describe(run_id), listing, lambda name: store.read(f"{run_id}/log/{name}"))
+    inventory = take_inventory(store.describe(run_id), listing, lambda name: store.read_once(f"{run_id}/log/{name}"))
     if inventory.journals:
         raise Refusal(f"{store.describe(run_id)} was copied there unfinished. Resume it where it was recorded.")
     return inventory
@@ -60,8 +61,8 @@ class Fetch:
         self._store, self._folder, self._pool = store, folder, pool
         self._run_id, self._copies = folder.name, downloads / folder.name
 
-    def open(self, whole: bool) -> RunLog:
-        sizes = log_files(self._store, self._run_id)
+    def open(self, sizes: dict[str, int], whole: bool) -> RunLog:
+        """`sizes` is from `log_files`."""
         while True:
             try:
                 return self._open(sizes, whole)

@@ -42,24 +42,23 @@ class RemoteRuns(Runs):
         return list(log_files(self._store, run_id))
 
     def read_file(self, run_id: str, name: str) -> bytes:
-        try:
-            return self._store.read(f"{run_id}/log/{name}")
-        except StoreFailed as failure:
-            raise OSError(str(failure)) from None
+        return self._store.read_once(f"{run_id}/log/{name}")
 
     def open(self, run_id: str, *, whole: bool = True) -> RunLog:
+        sizes = log_files(self._store, run_id)
         with ThreadPoolExecutor(REQUESTS) as pool:
-            return Fetch(self._store, self.folder / run_id, self._downloads.folder, pool).open(whole)
+            return Fetch(self._store, self.folder / run_id, self._downloads.folder, pool).open(sizes, whole)
 
     def open_all(self, skill: str | None, *, whole: bool = True) -> Iterator[RunLog | Refusal]:
         """An outage is raised, since a query over the runs that happened to arrive would give wrong numbers."""
         ids, downloads = self.ids(), self._downloads.folder
 
         def open_one(run_id: str) -> RunLog | Refusal | None:
-            if not self.is_of_skill(run_id, skill):
+            listing = Listing(sizes := log_files(self._store, run_id))
+            if not listing.holds_a_run or (skill and self._skill(run_id, listing) not in (skill, None)):
                 return None
             try:
-                return Fetch(self._store, self.folder / run_id, downloads, segments).open(whole)
+                return Fetch(self._store, self.folder / run_id, downloads, segments).open(sizes, whole)
             except StoreFailed:
                 raise
             except Refusal as refusal:

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
@@ -17,6 +17,10 @@ _APPEAR_WHOLE = ("s3", "gcs", "abfs")
 
 class StoreFailed(Refusal):
     """The store is away, or said no."""
+
+
+class FileMissing(StoreFailed, FileNotFoundError):
+    """The store answered, and does not have the file."""
 
 
 def without_credentials(uri: str) -> str:
@@ -32,6 +36,8 @@ class Store:
     def __init__(self, uri: str) -> None:
         self.place = without_credentials(uri)
         self._uri = uri
+        self.read_once = cache(self.read)
+        """For a small file that never changes."""
 
     @cached_property
     def _opened(self) -> tuple[Any, str]:
@@ -101,4 +107,5 @@ class Store:
         except OSError as error:
             why = " ".join(str(error).split()).rstrip(".")
             advice = "Check the bucket, the endpoint and the credentials."
-            raise StoreFailed(f"{self.place} cannot be {done}: {why}. {advice}") from None
+            kind = FileMissing if isinstance(error, FileNotFoundError) else StoreFailed
+            raise kind(f"{self.place} cannot be {done}: {why}. {advice}") from None

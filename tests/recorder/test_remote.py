@@ -50,13 +50,13 @@ def lines(runs):
     return [event.text for _, event in runs.open("run").events(LinePrinted)]
 
 
+def away(*_, **__):
+    raise StoreFailed("The store is away.")
+
+
 def cut_off(runs):
     """Returns what puts the machine back in touch."""
-
-    def fail(*_, **__):
-        raise StoreFailed("The store is away.")
-
-    vars(runs._store).update(write=fail, delete=fail)
+    vars(runs._store).update(write=away, delete=away)
     return lambda: [vars(runs._store).pop(name) for name in ("write", "delete")]
 
 
@@ -153,6 +153,24 @@ def test_a_holder_that_was_taken_over_stops_and_its_late_uploads_do_not_count(ma
     )
     assert set(os.listdir(tmp_path / "store/run/log")) > before
     assert lines(machine()) == ["one", "two"] and machine().open("run").sealed
+
+
+def test_a_query_lists_each_run_and_reads_each_of_its_files_once(machine, monkeypatch):
+    with session(machine("a")) as say:
+        say("one")
+    asked = []
+    for name, action in (("sizes", Store.sizes), ("read", Store.read)):
+        monkeypatch.setattr(Store, name, lambda store, path, action=action: asked.append(path) or action(store, path))
+    assert len(list(machine().open_all("greeter"))) == 1
+    assert len(asked) == len(set(asked)) == 4
+
+
+def test_a_hiccup_of_the_store_does_not_pass_a_run_off_as_another_skills(machine, monkeypatch):
+    with session(machine("a")):
+        pass
+    monkeypatch.setattr(Store, "read", away)
+    with pytest.raises(StoreFailed):
+        machine().find(None, "greeter")
 
 
 def large_run(machine, tmp_path, run_id):
