@@ -105,7 +105,7 @@ class Delivery:
             if not log.folder.exists():  # the log is in a store
                 log.folder.mkdir(parents=True)
                 self._places.make_home()
-            written += write_reports(report, log.folder, markdown="no-md" not in self.reporting)
+            written += write_reports(report, log.folder, "no-md" not in self.reporting, comparison)
             # A page that is already there is kept up to date, or it would go on showing the run before its resume.
             if "html" in self.reporting or (log.folder / "summary.html").exists():
                 from projections.html import write_page

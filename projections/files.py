@@ -1,12 +1,17 @@
 """The reports in a run's folder. They depend on the log alone, so the same log always gives the same bytes."""
 
 import os
+from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 
 import msgspec
 
 from projections import junit
 from projections import markdown as markdown_format
+from projections.blocks import Block
+from projections.compare import Comparison
+from projections.compare_summary import summarize_comparison
 from projections.schema import Report
 from projections.summary import summarize
 
@@ -14,12 +19,18 @@ COMMENT_CHARACTERS = 65_000
 """GitHub refuses a longer comment on a pull request."""
 
 
-def write_reports(report: Report, folder: Path, markdown: bool = True) -> list[Path]:
-    written = [
-        write_whole(folder / "report.json", as_json(report)),
-        write_whole(folder / "junit.xml", junit.render(report)),
-    ]
-    return written + ([write_whole(folder / "summary.md", as_markdown(report).encode())] if markdown else [])
+def write_reports(
+    report: Report, folder: Path, markdown: bool = True, comparison: Comparison | None = None
+) -> list[Path]:
+    """A comparison depends on a second log, so it has a file of its own. An earlier one may be stale, and goes."""
+    contents = {"report.json": as_json(report), "junit.xml": junit.render(report)}
+    if markdown:
+        contents["summary.md"] = as_markdown(report).encode()
+    if markdown and comparison:
+        contents["comparison.md"] = _fitted(partial(summarize_comparison, comparison)).encode()
+    else:
+        (folder / "comparison.md").unlink(missing_ok=True)
+    return [write_whole(folder / name, content) for name, content in contents.items()]
 
 
 def as_json(document: object) -> bytes:
@@ -27,8 +38,12 @@ def as_json(document: object) -> bytes:
 
 
 def as_markdown(report: Report) -> str:
+    return _fitted(partial(summarize, report))
+
+
+def _fitted(blocks: Callable[[int], Iterable[Block]]) -> str:
     limit = 64
-    while len(text := markdown_format.render(summarize(report, limit))) > COMMENT_CHARACTERS and limit > 1:
+    while len(text := markdown_format.render(blocks(limit))) > COMMENT_CHARACTERS and limit > 1:
         limit //= 2
     return text
 

@@ -65,9 +65,13 @@ def test_a_comparison_names_what_differs_and_what_regressed(project):
     project.write("SKILL.md", "---\nname: greeter\ndescription: Greets.\n---\nSay hello.\n")
     out = project.run("--count", 10, "--compare", "previous").expect(1).out
     assert "regressed" in out and "files:done.txt" in out
-    before = project.runs()[0]
+    before, after = project.runs()
+    posted = (after / "comparison.md").read_text()
+    assert "regressed" in posted and before.name in posted
     assert project.comet("--report", "--compare", before).expect(1).out == out
     assert project.comet("--report", "--compare", before.name[:-2]).expect(1).out == out
+    project.comet("--report").expect(1)
+    assert not (after / "comparison.md").exists()
 
 
 def test_a_log_root_holds_the_runs_and_is_never_installed(project):
