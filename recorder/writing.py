@@ -193,11 +193,3 @@ def session_stream(run_folder: Path, header: Header, secrets: Secrets) -> Iterat
             stream.close()
         session.seal()
     pa.default_memory_pool().release_unused()  # or the report that follows would come on top of it
-
-
-@contextmanager
-def record(run_folder: Path, secrets: Secrets | None = None) -> Iterator[Stream]:
-    """Append to the run in this folder, whose name is its id."""
-    header = Header(run_id=run_folder.name)
-    with hold(run_folder), session_stream(run_folder, header, secrets or Secrets()) as (_, stream):
-        yield stream

@@ -5,8 +5,7 @@ import pytest
 from projections import junit
 from recorder import events as e
 from recorder.reading import open_run
-from recorder.writing import record
-from tests.rigs.logs import BASELINE, FILE_CHECK, SKILL, build_run, quick_run
+from tests.rigs.logs import BASELINE, FILE_CHECK, SKILL, build_run, quick_run, record
 
 
 def assert_verdict(report, verdict):

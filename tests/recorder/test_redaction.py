@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from recorder.events import CheckFinished, LinePrinted, PlannedCheck, Scope, TaskPlanned
 from recorder.reading import open_run
 from recorder.redaction import MASK, Secrets
-from recorder.writing import record
+from tests.rigs.logs import record
 
 keys = st.text(string.ascii_letters + string.digits + '-_/+="\\é', min_size=12, max_size=120).map(lambda s: f"k3y{s}")
 SHAPED = ["ghp_" + "a1" * 18, "sk-ant-api03-" + "Zx9" * 12, "AKIA" + "A7" * 8, "xoxb-" + "12-a" * 7, "AIza" + "q" * 35]

@@ -12,7 +12,7 @@ from recorder.reading import DamagedLog, open_run
 from recorder.redaction import Secrets
 from recorder.rows import EVENT_TYPES, decode
 from recorder.stream import Stream
-from recorder.writing import record
+from tests.rigs.logs import record
 
 
 def values(kind):

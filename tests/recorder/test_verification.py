@@ -7,7 +7,7 @@ import pytest
 from recorder.events import LinePrinted, Scope
 from recorder.reading import DamagedLog, open_run
 from recorder.refusal import Refusal
-from recorder.writing import record
+from tests.rigs.logs import record
 
 
 @pytest.fixture

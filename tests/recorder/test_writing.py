@@ -10,15 +10,17 @@ from recorder.events import LinePrinted, Scope
 from recorder.reading import open_run
 from recorder.refusal import Refusal
 from recorder.stream import LogFailed
-from recorder.writing import hold, record
+from recorder.writing import hold
 from tests.rigs.command import wait_for
+from tests.rigs.logs import record
+from tests.rigs.parts import ROOT
 
 # Forks a writer for each step, and ends it with no clean-up just before that call to the file system.
 CRASHES = """
 import itertools, os, shutil, sys
 from pathlib import Path
-from recorder import writing
 from recorder.events import LinePrinted, Scope
+from tests.rigs.logs import record
 
 def write(folder, start, crash_at):
     steps = itertools.count()
@@ -29,7 +31,7 @@ def write(folder, start, crash_at):
     fsync = os.fsync
     os.fsync = lambda descriptor: (step(), fsync(descriptor))
     synced = os.open(folder.with_suffix(".synced"), os.O_WRONLY | os.O_CREAT)
-    with writing.record(folder) as stream:
+    with record(folder) as stream:
         for number in range(start, start + 3):
             stream.append(Scope(), [LinePrinted("stdout", str(number))])
             stream.sync()
@@ -70,7 +72,7 @@ def test_a_crash_between_any_two_steps_loses_and_doubles_nothing(tmp_path, earli
         with pytest.raises(KeyError), record(before) as stream:
             stream.append(Scope(), [LinePrinted("stdout", text) for text in "012"])
             raise KeyError
-    subprocess.run([sys.executable, "-c", CRASHES, tmp_path, before, str(start)], check=True)
+    subprocess.run([sys.executable, "-c", CRASHES, tmp_path, before, str(start)], cwd=ROOT, check=True)
     crashed = sorted(tmp_path.glob("[0-9][0-9][0-9]"))
     assert len(crashed) > 30
     for folder in crashed:

@@ -19,8 +19,10 @@ from projections.catalogue import Shape, declares, known_metrics, suite_metrics
 from recorder import events as e
 from recorder.contents import Contents
 from recorder.hashes import hash_bytes
+from recorder.layout import Header
 from recorder.reading import open_run
-from recorder.writing import record
+from recorder.redaction import Secrets
+from recorder.writing import hold, session_stream
 
 SKILL, BASELINE = e.SKILL_TREATMENT, e.BASELINE_TREATMENT
 RUN_ID = "20270102-080000-a1b2c3"
@@ -28,6 +30,13 @@ FILE_CHECK = "files:NOTES.md"
 SKILL_CHECK = e.PlannedCheck("skill:invoked", "the Skill is invoked", needs_skill=True)
 USAGE = {"input_tokens": 1200, "cache_read_tokens": 9000, "cache_write_tokens": 400, "output_tokens": 350}
 TOOLS = (("Bash", {"command": "git log --oneline"}, "a1b2c3d Fix the parser"),)
+
+
+@contextmanager
+def record(folder, secrets=None):
+    """Append to the run in this folder, whose name is its id."""
+    with hold(folder), session_stream(folder, Header(run_id=folder.name), secrets or Secrets()) as (_, stream):
+        yield stream
 
 
 def digest(text):

@@ -12,8 +12,7 @@ from projections.report import build_report
 from recorder import events as e
 from recorder.inheritance import inherit
 from recorder.reading import open_run
-from recorder.writing import record
-from tests.rigs.logs import BASELINE, FILE_CHECK, SKILL, build_run, digest, quick_run
+from tests.rigs.logs import BASELINE, FILE_CHECK, SKILL, build_run, digest, quick_run, record
 
 FIRST = f"#trial/notes/{SKILL}/1"
 MARKUP = "</script><!--<script>alert(1)</script><img src=x onerror=alert(1)>\"'&amp;{{7*7}}"

@@ -12,8 +12,7 @@ from projections.langsmith.traces import MAX_LENGTH, shift
 from projections.report import build_report
 from recorder import events as e
 from recorder.reading import open_run
-from recorder.writing import record
-from tests.rigs.logs import SKILL, TOOLS, RunBuilder, build_run, quick_run
+from tests.rigs.logs import SKILL, TOOLS, RunBuilder, build_run, quick_run, record
 
 WRITES = ("POST /datasets", "POST /v1/platform", "POST /sessions", "POST /runs/multipart", "POST /feedback", "PATCH")
 
