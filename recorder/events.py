@@ -121,7 +121,7 @@ class GatePlanned(Event, frozen=True, tag="gate.planned"):
 
 
 class PlanSaved(Event, frozen=True, tag="plan.saved"):
-    """The plan is whole. `digest` names the content from which a resume reads it."""
+    """The plan is whole. `digest` names the content from which a resume reads it. A new `--max-cost` adds another."""
 
     digest: str
 

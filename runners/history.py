@@ -55,6 +55,8 @@ class History:
         self.log = log
         self.trials: dict[Key, Past] = defaultdict(Past)
         self.spent_usd = 0.0
+        self.inherited_usd = 0.0
+        """What the work that a re-score carried over had cost."""
         self._plan_digest: str | None = None
         self._work = work
         for scope, event in log.events(
@@ -69,8 +71,11 @@ class History:
         ):
             if isinstance(event, events.PlanSaved):
                 self._plan_digest = event.digest
-            elif isinstance(event, events.TurnEnded) and (self._plan_digest or not scope.attempt):  # else inherited
-                self.spent_usd += event.cost_usd or 0
+            elif isinstance(event, events.TurnEnded):
+                if scope.attempt and not self._plan_digest:  # a run's own attempts come after its plan
+                    self.inherited_usd += event.cost_usd or 0
+                else:
+                    self.spent_usd += event.cost_usd or 0
             if scope.attempt:
                 self._add(scope, event)
 
@@ -98,6 +103,10 @@ class History:
         if self._plan_digest is None:
             raise Refusal(f"The run {self.log.run_id} stopped before its plan was recorded. Give its command again.")
         return msgspec.json.decode(read_content(self.log, self._plan_digest), type=Plan)
+
+    def worked_tasks(self) -> set[str]:
+        """The tasks of which some work is saved, as far as `work` asked for it."""
+        return {task for (task, _, _), past in self.trials.items() if past.finished}
 
     def next_try(self, trial: Trial) -> Trial:
         """A new attempt or, where the last one's work was saved whole, another grading of it."""

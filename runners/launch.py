@@ -21,7 +21,7 @@ from runners.runtime import Runtime
 from runners.schedule import Observer, Schedule
 from runners.settings import Settings
 from runners.tasks.suite import Suite
-from runners.trial import Result, Trial
+from runners.trial import Result, Trial, roles_for
 
 Execute = Callable[[Runtime, Trial], Result]
 Gates = Callable[[Suite, Settings], list[tuple[str | None, GatePlanned]]]
@@ -79,7 +79,7 @@ class Launch(msgspec.Struct, frozen=True, kw_only=True):
                 return history.load_work(plan, [again], (), runtime.equipment.snapshots)[0][0] if again.saved else again
 
         self.observer.planned(run_id, len(trials))
-        max_cost = plan.settings.max_cost
+        max_cost = plan.settings.max_cost if roles_for(plan, trials) else None  # checks alone cost nothing
         schedule = Schedule(
             partial(execute, runtime), look_up, stream.commit, self.observer, self.stop, max_cost, spent_usd
         )

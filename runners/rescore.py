@@ -1,6 +1,6 @@
 """Grading a saved run's work by today's rules, as a new run."""
 
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 from msgspec.structs import replace
 
@@ -9,6 +9,7 @@ from recorder.inheritance import inherit
 from recorder.layout import Header
 from recorder.reading import RunLog
 from recorder.refusal import Refusal
+from recorder.runs import Runs
 from recorder.text import some
 from runners.history import History, started
 from runners.launch import Gates, Launch
@@ -30,12 +31,20 @@ def rescore(run_id: str, parent: RunLog, suite: Suite, choices: Choices, gates: 
     kept = {task.name: task.hashes.rules for task in suite.tasks if task.name not in unfit}
     plan = _plan(old, suite, set(kept), choices, gates, launch)
     trials = _trials(plan, old, set(kept), history)
+    worked = {trial.task for trial in trials}
+    earlier = _worked_earlier(parent, [task for task in suite.tasks if task.name not in worked], launch.runs)
+    left = unfit | {name: f"its work is in an earlier run: use --rescore --run {run}" for name, run in earlier.items()}
     if not trials:
-        causes = "".join(f'\n  task "{name}": {why}' for name, why in list(unfit.items())[:10])
-        raise Refusal(f"The run {parent.run_id} has nothing to re-score for these tasks. Start a new run.{causes}")
-    notices = _notices(old, suite, unfit)
+        causes = "".join(f'\n  task "{name}": {why}' for name, why in list(left.items())[:10])
+        advice = "" if earlier else " Start a new run."
+        raise Refusal(f"The run {parent.run_id} has nothing to re-score for these tasks.{advice}{causes}")
+    edited = suite.skill is not None and suite.skill.hash != old.skill.hash
+    notices = _notices(old, suite, left, edited=edited)
     for name, notice in notices[:20]:
         launch.observer.note(f'task "{name}": {notice.message}' if name else notice.message)
+    if unfit.keys() - earlier.keys():
+        way = "start a new run" if edited else "run these with --resume"
+        launch.observer.note(f"For a verdict, select the other tasks with --task, or {way}.")
 
     with ExitStack() as stack:
         equipment = stack.enter_context(launch.equip(plan.settings, roles_for(plan, trials), old.sandbox))
@@ -63,8 +72,12 @@ def _plan(old: Plan, suite: Suite, kept: set[str], choices: Choices, gates: Gate
         replace(task, timeout=old.by_name[task.name].timeout) if task.name in kept else task for task in suite.tasks
     ]
     judge = settle_judge(choices, suite, old.settings.subject, launch.environ, old.settings.judge)
-    settings = replace(old.settings, judge=judge, max_cost=choices.max_cost, network=suite.network)
-    check_cost_is_reported(settings)
+    max_cost = choices.max_cost or old.settings.max_cost
+    settings = replace(old.settings, judge=judge, max_cost=max_cost, network=suite.network)
+    try:
+        check_cost_is_reported(settings)
+    except Refusal as refusal:
+        raise Refusal(f"{refusal} To lift a limit that the saved run had, give --max-cost inf.") from refusal
     return Plan(
         settings=settings,
         skill=_with_packages(old.skill, suite.skill),
@@ -92,17 +105,29 @@ def _why_unfit(task: TaskSpec, before: TaskSpec | None) -> str | None:
     return "its kind changed" if (task.should_trigger is None) != (before.should_trigger is None) else None
 
 
-def _notices(old: Plan, suite: Suite, unfit: dict[str, str]) -> list[tuple[str | None, Noticed]]:
-    edited = suite.skill is not None and suite.skill.hash != old.skill.hash
+def _worked_earlier(log: RunLog, tasks: list[TaskSpec], runs: Runs) -> dict[str, str]:
+    """For each task that a re-score left behind, the nearest ancestor of `log` with work that fits it."""
+    found: dict[str, str] = {}
+    seen = set()
+    with suppress(Refusal):  # an ancestor may have been deleted
+        while len(found) < len(tasks) and (run_id := started(log).parent_run_id) and run_id not in seen:
+            seen.add(run_id)
+            history = History(log := runs.open(runs.find(run_id)), work=lambda _: True)
+            before, worked = history.plan().by_name, history.worked_tasks()
+            fitting = (task.name for task in tasks if task.name in worked and not _why_unfit(task, before[task.name]))
+            found = dict.fromkeys(fitting, run_id) | found
+    return found
+
+
+def _notices(old: Plan, suite: Suite, left: dict[str, str], *, edited: bool) -> list[tuple[str | None, Noticed]]:
     general = []
     if edited:
         general.append(Noticed("skill_changed", "The Skill has changed since. These results are for the earlier one."))
     if not suite.partial and (dropped := sorted(old.by_name.keys() - {task.name for task in suite.tasks})):
         general.append(Noticed("left_out", f"Left out, as not in today's tasks: {some(dropped, 10)}."))
-    advice = f"Select the others with --task, or {'start a new run' if edited else 'run it with --resume'}."
     return [
         *((None, notice) for notice in general),
-        *((name, Noticed("not_rescored", f"Not re-scored: {why}. {advice}")) for name, why in unfit.items()),
+        *((name, Noticed("not_rescored", f"Not re-scored: {why}.")) for name, why in left.items()),
     ]
 
 

@@ -15,7 +15,7 @@ from runners import preflight
 from runners.equipment import Equipment
 from runners.history import History
 from runners.launch import Launch
-from runners.plan import Plan
+from runners.plan import Plan, save_plan
 from runners.sandboxes.contract import READY_IMAGE_VARIABLE
 from runners.settings import Choices, check_cost_is_reported
 from runners.trial import planned_trials, roles_for
@@ -29,11 +29,12 @@ def resume(run_id: str, choices: Choices, launch: Launch, recall: Callable[[tupl
         history, header = History(log), Header(run_id=log.run_id, skill=log.header.skill)
         plan = history.plan()
         recall(plan.reporting)
-        plan.settings = replace(plan.settings, max_cost=choices.max_cost or plan.settings.max_cost)
-        check_cost_is_reported(plan.settings)
+        if choices.max_cost:
+            plan.settings = replace(plan.settings, max_cost=choices.max_cost)
+            check_cost_is_reported(plan.settings)
         open_trials = (trial for trial in planned_trials(plan) if not history.trials[trial.key].has_verdict)
         trials = [history.next_try(trial) for trial in open_trials]
-        # Checks alone may run in any sandbox, as they may in a re-score.
+        # Grading alone may use any sandbox and any version of a CLI, as it may in a re-score.
         working = not all(trial.saved for trial in trials)
         check_same_settings(plan, choices, launch.sandbox if working else None)
         if not trials:
@@ -47,8 +48,9 @@ def resume(run_id: str, choices: Choices, launch: Launch, recall: Callable[[tupl
         tasks = [plan.by_name[name] for name in dict.fromkeys(trial.task for trial in trials)]
         trees = history.load_trees(plan.trees(tasks), equipment.snapshots)
         trials, stored = history.load_work(plan, trials, trees, equipment.snapshots)
-        check_same_versions(plan, preflight.check_equipment(plan, tasks, equipment.access, equipment), "here")
+        versions = preflight.check_equipment(plan, tasks, equipment.access, equipment)
         if working:
+            check_same_versions(plan, versions, "here")
             _check_same_model(plan, equipment)
         rebuilt = [task.name for task in tasks if working and image_was_rebuilt(plan, task.name, equipment)]
         execute = stack.enter_context(launch.executor_for(plan, trials, equipment))
@@ -57,7 +59,10 @@ def resume(run_id: str, choices: Choices, launch: Launch, recall: Callable[[tupl
         notice = Noticed("image_rebuilt", "Resumed in a new build of the same image.")
         for name in rebuilt:
             runtime.stream.append(plan.scope(name), [notice])
-        launch.carry_out(runtime, trials, execute, run_id, history.spent_usd)
+        if choices.max_cost:
+            save_plan(plan, (), equipment.snapshots, runtime.stream, runtime.contents)
+        # Or a re-score would give the subject its whole budget a second time.
+        launch.carry_out(runtime, trials, execute, run_id, history.spent_usd + history.inherited_usd * working)
 
 
 def check_same_settings(plan: Plan, choices: Choices, sandbox: str | None) -> None:

@@ -2,6 +2,7 @@
 
 import shutil
 
+from tests.rigs.barrier import barrier
 from tests.rigs.command import JUDGE, judge_reply, task
 
 WORK = [{"step": 0, "tools": [{"shell": "echo MADE-IT > done.txt"}]}, {"step": 1, "text": "Done."}]
@@ -93,7 +94,29 @@ def test_a_partial_rescore_cannot_hide_a_failing_task_from_the_next(project):
     project.manifest(task("good"), task("bad", "true"))
     project.run().expect(1)
     project.comet("--rescore", "--task", "good").expect(0)
-    assert 'task "bad": Not re-scored' in project.comet("--rescore").expect(3).err
+    advice = f"its work is in an earlier run: use --rescore --run {project.runs()[0].name}"
+    assert f'task "bad": Not re-scored: {advice}' in project.comet("--rescore").expect(3).err
+    assert advice in project.comet("--rescore", "--task", "bad").expect(2).err
+    shutil.rmtree(project.runs()[0])
+    assert "Start a new run" in project.comet("--rescore", "--task", "bad").expect(2).err
+
+
+def test_a_rescore_neither_lifts_nor_renews_the_spending_limit(project):
+    project.manifest(task())
+    project.run("--count", 3, "--jobs", 1, "--max-cost", 0.01).expect(3)
+    assert "--max-cost inf" in project.comet("--rescore", "--judge-agent", "codex").expect(2).err
+    assert project.comet("--rescore", "--format", "json").expect(3).json["metrics"]["passed"] == 1
+    assert project.comet("--resume", "--format", "json").expect(3).json["spend"] == {}
+
+
+def test_a_rescore_that_adds_a_judge_resumes_after_the_cli_was_upgraded(project):
+    project.manifest(task())
+    project.run("--count", 2).expect(0)
+    stand_in = project.folder / "bin/claude"
+    upgraded = stand_in.read_text().replace("2.1.358", "2.2.0")
+    stand_in.write_text(upgraded.replace('eval "$script"', ""))  # or it would run the Judge's question
+    project.comet("--rescore", "--judge-model", "any", "--jobs", 1, "--max-cost", 0.01).expect(3)
+    project.comet("--resume", "--max-cost", 1).expect(0)
 
 
 def test_a_rescore_says_that_the_skill_changed_and_keeps_the_runs_limits_and_version(project):
@@ -113,15 +136,18 @@ def test_an_interrupted_or_retried_rescore_does_not_pay_the_judge_again(project,
     project.manifest(task(rubric=["Neat"]), judge={})
     project.run().expect(0)
     asked = len(model.requests)
-    project.manifest(task(rubric=["Neat"], expect={"commands": [{"run": "test -e done.txt && sleep 3"}]}), judge={})
-    process = project.start("--rescore")
-    next(line for line in process.stderr if line.startswith("Run "))
-    process.terminate()
-    project.finish(process).expect(143)
-    interrupted = project.runs()[-1].name
-    project.fail_one_check_sandbox()
-    assert "retry" in project.comet("--rescore").expect(0).err
-    report = project.comet("--resume", "--run", interrupted, "--format", "json").expect(0).json
+    with barrier() as held:
+        check = {"run": f"test -e done.txt && {held.command}"}
+        project.manifest(task(rubric=["Neat"], expect={"commands": [check]}), judge={})
+        process = project.start("--rescore")
+        held.wait_for(1)
+        process.terminate()
+        project.finish(process).expect(143)
+        held.lift()
+        interrupted = project.runs()[-1].name
+        project.fail_one_check_sandbox()
+        assert "retry" in project.comet("--rescore").expect(0).err
+        report = project.comet("--resume", "--run", interrupted, "--format", "json").expect(0).json
     assert (report["tasks"]["t"]["metrics"]["judge.neat"], len(model.requests)) == (0.75, asked)
     assert project.sql("SELECT count(*) FROM judgements GROUP BY run_id") == [(4,)] * 3
 

@@ -5,32 +5,24 @@ import os
 import shutil
 import signal
 import subprocess
-from pathlib import Path
+import uuid
 
 import pytest
 
 from benchmarks.soak import soak
 from projections.report import build_report
-from recorder.events import AttemptEnded, AttemptStarted, SubjectFinished
+from recorder.events import AttemptEnded, SubjectFinished, ToolCalled
 from recorder.reading import open_run
+from tests.rigs.barrier import barrier
 from tests.rigs.command import COMET, SANDBOXES, task, wait_for
 from tests.rigs.parts import need
+from tests.runners.sandboxes.rig import processes_with
 
 WORK = [{"step": 0, "tools": [{"shell": "touch done.txt"}]}, {"step": 1, "text": "Done."}]
 
 
 def count(project, event):
     return sum(len(list(open_run(run).events(event))) for run in project.runs() if (run / "log").exists())
-
-
-def processes(marker):
-    found = []
-    for path in Path("/proc").glob("[0-9]*/cmdline"):
-        try:
-            found += [path] * (marker.encode() in path.read_bytes())
-        except OSError:
-            continue
-    return found
 
 
 def containers(project):
@@ -46,21 +38,24 @@ def containers(project):
 )
 def test_a_stopped_run_reports_at_once_leaves_nothing_behind_and_resumes(project, number, sandbox):
     project.use_sandbox(sandbox)
-    marker = f"4.{os.getpid()}{number}"
-    project.manifest(task("quick"), task("slow", f"setsid sleep 9{marker} & sleep {marker}; touch done.txt"))
+    seconds = project.env["PAUSE"] = f"9{uuid.uuid4().int % 10**12}"
+    slow = task("slow", "setsid sleep $PAUSE & sleep $PAUSE && touch done.txt")
+    project.manifest(task("quick"), slow, execution={"env": ["PAUSE"]})
     process = project.start("--count", 2)
-    wait_for(lambda: count(project, AttemptEnded) == 2 and processes(f"sleep\x009{marker}"))
+    wait_for(lambda: (count(project, AttemptEnded), count(project, ToolCalled)) == (2, 4))
+    wait_for(lambda: len(processes_with(seconds)) == 4)
     process.send_signal(number)
     assert project.finish(process).code == (-9 if number == signal.SIGKILL else 128 + number)
 
     assert "--resume" in project.comet("--report").expect(3).out
     assert project.sql("SELECT verdict FROM runs") == [("incomplete",)]
-    wait_for(lambda: not processes(marker) and not list((project.folder / "tmp").iterdir()))
+    wait_for(lambda: not processes_with(seconds) and not list((project.folder / "tmp").iterdir()))
     assert sandbox != "docker" or containers(project) == []
 
     sealed = {path: path.read_bytes() for path in project.runs()[0].glob("log/*.parquet")}
     (project.root / "comet/eval.yaml").unlink()
     project.write("SKILL.md", "changed since")
+    project.env["PAUSE"] = "0"
     project.comet("--resume").expect(0)
     attempts = "SELECT task, attempt, outcome, count(*) FROM attempts GROUP BY ALL ORDER BY ALL"
     assert project.sql(attempts) == [("quick", 1, "passed", 2), ("slow", 1, None, 2), ("slow", 2, "passed", 2)]
@@ -72,7 +67,7 @@ def test_a_stopped_run_reports_at_once_leaves_nothing_behind_and_resumes(project
 def test_a_live_run_can_be_read_but_not_resumed(project):
     project.manifest(task("quick"), task("slow", "sleep 600"))
     process = project.start()
-    wait_for(lambda: count(project, AttemptEnded))
+    wait_for(lambda: count(project, AttemptEnded) and count(project, ToolCalled) == 2)
     assert project.comet("--report", "--format", "json").expect(3).json["metrics"]["passed"] == 1
     assert project.sql("SELECT task, outcome FROM trials ORDER BY task") == [("quick", "passed"), ("slow", None)]
     assert "Another process holds" in project.comet("--resume").expect(2).err
@@ -81,15 +76,18 @@ def test_a_live_run_can_be_read_but_not_resumed(project):
 
 
 def test_when_the_subject_had_finished_only_the_grading_is_redone(project):
-    check = {"run": "test ! -e touched && touch touched && sleep 2 && test -x done.txt"}
-    project.manifest(task(prompt="touch done.txt; chmod +x done.txt", expect={"commands": [check]}))
-    process = project.start()
-    wait_for(lambda: count(project, SubjectFinished))
-    process.kill()
-    project.finish(process)
-    (project.folder / "bin/claude").unlink()
-    del project.env["ANTHROPIC_API_KEY"]
-    project.comet("--resume").expect(0)
+    with barrier() as held:
+        check = {"run": f"test -x done.txt && test ! -e touched && touch touched && {held.command}"}
+        project.manifest(task(prompt="touch done.txt; chmod +x done.txt", expect={"commands": [check]}))
+        process = project.start("--max-cost", 0.01)  # which the subject uses up, and which checks do not need
+        held.wait_for(1)
+        wait_for(lambda: count(project, SubjectFinished))
+        process.kill()
+        project.finish(process)
+        held.lift()
+        (project.folder / "bin/claude").unlink()
+        del project.env["ANTHROPIC_API_KEY"]
+        project.comet("--resume").expect(0)
     assert project.sql("SELECT attempt, outcome, (SELECT count(*) FROM usage) FROM attempts") == [(1, "passed", 1)]
 
 
@@ -142,15 +140,17 @@ def test_a_dead_docker_engine_gives_errors_and_no_failures(project, tmp_path_fac
     link = tmp_path_factory.mktemp("e") / "s"
     link.symlink_to(project.env["DOCKER_HOST"].removeprefix("unix://"))
     project.env["DOCKER_HOST"] = f"unix://{link}"
-    project.manifest(task("quick"), task("slow", "sleep 3; touch done.txt"), task("late"))
-    process = project.start("--jobs", 1)
-    wait_for(lambda: count(project, AttemptStarted) == 2)
-    link.rename(link.with_name("away"))
-    project.finish(process).expect(3)
-    outcomes = dict(project.sql("SELECT task, coalesce(cause, outcome) FROM trials"))
-    assert (outcomes["quick"], outcomes["late"]) == ("passed", "sandbox")
-    link.with_name("away").rename(link)
-    project.comet("--resume").expect(0)
+    with barrier() as held:
+        project.manifest(task("quick"), task("slow", f"{held.command}; touch done.txt"), task("late"))
+        process = project.start("--jobs", 1, "--base-url", held.url)  # so that the agent has the host's network
+        held.wait_for(1)
+        link.rename(link.with_name("away"))
+        held.lift()
+        project.finish(process).expect(3)
+        outcomes = dict(project.sql("SELECT task, coalesce(cause, outcome) FROM trials"))
+        assert outcomes == {"quick": "passed", "slow": "sandbox", "late": "sandbox"}
+        link.with_name("away").rename(link)
+        project.comet("--resume").expect(0)
 
 
 def test_the_spending_limit_stops_new_trials_and_holds_across_resumes(project):
@@ -163,6 +163,13 @@ def test_the_spending_limit_stops_new_trials_and_holds_across_resumes(project):
     assert passed(3, "--resume") == 3
     assert passed(0, "--resume", "--max-cost", 1) == 6
     assert "codex reports no cost" in project.comet("--agent", "codex", "--max-cost", 1).expect(2).err
+
+
+def test_a_limit_given_to_a_resume_holds_for_the_next(project):
+    project.manifest(task())
+    project.run("--count", 4, "--jobs", 1, "--max-cost", 0.01).expect(3)
+    project.comet("--resume", "--jobs", 1, "--max-cost", 0.02).expect(3)
+    assert "reached --max-cost 0.02" in " ".join(project.comet("--resume").expect(3).out.split())
 
 
 def test_a_copy_of_a_run_resumes_by_itself_with_the_reports_that_were_asked_for(project):
@@ -193,7 +200,8 @@ def test_a_full_disk_loses_no_finished_trial(project):
         project,
         project.root / ".comet",
         "1m",
-        """comet --count 12 --jobs 1 >&2; echo $?
+        """comet --count 12 --jobs 1 --max-cost 0.01 >&2
+        comet --resume --jobs 1 --max-cost inf >&2; echo $?
         comet --report >&2; echo $?
         comet --sql "SELECT count(*) FROM trials WHERE outcome = 'passed'" --format csv | tail -1
         mount -o remount,size=50m "$disk"; comet --resume >&2; echo $?
