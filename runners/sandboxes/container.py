@@ -8,7 +8,7 @@ import ssl
 import struct
 import threading
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from datetime import datetime
 from typing import Any
 
@@ -21,6 +21,7 @@ from runners.sandboxes.engine import engine_errors
 HEARTBEAT_SECONDS = 15.0
 _READS_AHEAD = 8
 _LONGEST_PAUSE_SECONDS = 0.25
+_LATEST_EVENT_SECONDS = 2.0
 _HEADER = struct.Struct(">BxxxI")  # the stream (1 stdout, 2 stderr) and the size of the frame
 _NOT_READY = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
 
@@ -93,14 +94,26 @@ class Container:
             if code == 0 or signalled:
                 return Exit(code)
             state = self._client.inspect_container(self._id)["State"]
-            # The exit code cannot tell the job's own failure from `docker stop` or the engine's shutdown; events can.
-            until = datetime.fromisoformat(state["FinishedAt"]).timestamp() + 0.05
-            filters = {"container": self._id, "event": ["kill", "oom"]}
-            events: Any = self._client.events(since=1, until=f"{until:.9f}", filters=filters, decode=True)  # type: ignore[call-overload]
-            actions = {event["Action"] for event in events}
+            actions = self._actions(state)
         if "kill" in actions or state["Error"]:
             raise SandboxError(f"The container was ended from outside. {state['Error']}".strip())
-        return Exit(code, "out_of_memory" if state["OOMKilled"] or "oom" in actions else "exited")
+        return Exit(code, "out_of_memory" if "oom" in actions else "exited")
+
+    def _actions(self, state: dict[str, Any]) -> set[str]:
+        """The exit code cannot tell the job's own failure from `docker stop` or the memory limit; events can.
+
+        A `kill` is logged before the `die` that it causes, but an `oom` takes another way and can come after it.
+        """
+        actions = {"oom"} if state["OOMKilled"] else set()
+        until = datetime.fromisoformat(state["FinishedAt"]).timestamp() + _LATEST_EVENT_SECONDS
+        filters = {"container": self._id, "event": ["kill", "oom", "die"]}
+        events: Any = self._client.events(since=1, until=f"{until:.9f}", filters=filters, decode=True)  # type: ignore[call-overload]
+        with closing(events):
+            for event in events:
+                actions.add(event["Action"])
+                if "die" in actions and (len(actions) > 1 or state["ExitCode"] != 128 + signal.SIGKILL):
+                    break
+        return actions
 
     def detach(self) -> None:
         self._detached.set()

@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from http import HTTPStatus
 from http.client import HTTPException
 from pathlib import Path
 from typing import Any
@@ -61,7 +62,12 @@ def labels(scratch: Path) -> dict[str, str]:
 
 def remove_container(client: APIClient, container: str) -> None:
     with engine_errors(), suppress(NotFound):
-        client.remove_container(container, v=True, force=True)
+        try:
+            client.remove_container(container, v=True, force=True)
+        except APIError as error:
+            if error.status_code != HTTPStatus.CONFLICT:
+                raise
+            client.wait(container, condition="removed")  # another process has begun to remove it
 
 
 def remove_containers(client: APIClient, scratch: Path) -> None:

@@ -28,7 +28,7 @@ def box(kind):
 @pytest.fixture
 def sleeper():
     """A command that never ends, and that no other process on the machine has."""
-    return f"sleep 9{uuid.uuid4().int % 10**8}"
+    return f"sleep 9{uuid.uuid4().int % 10**12}"
 
 
 def is_running(sleeper):
@@ -115,7 +115,7 @@ def test_a_link_in_the_workspace_cannot_move_a_mount(box, tmp_path):
 
 
 def test_no_process_is_left_after_a_normal_exit(box, sleeper):
-    assert box.sh(f"setsid {sleeper} & sleep 0.1").code == 0
+    assert box.sh(f"mkfifo up; setsid sh -c ': >up; exec {sleeper}' & cat up").code == 0
     assert not is_running(sleeper)
 
 
@@ -126,7 +126,8 @@ def test_a_timeout_ends_even_processes_that_resist(box, sleeper, monkeypatch):
     assert not is_running(sleeper)
 
 
-def test_a_stopped_job_gets_sigterm_first(box):
+def test_a_stopped_job_gets_sigterm_first(box, monkeypatch):
+    monkeypatch.setattr(launch, "GRACE_SECONDS", 60)
     stop = threading.Event()
     done = box.sh("trap 'echo saved; exit' TERM; echo ready; while :; do sleep 0.1; done", stop, stop.set)
     assert (done.cause, done.stdout) == ("stopped", "ready\nsaved\n")

@@ -8,6 +8,7 @@ import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from datetime import datetime
 
 import docker
 import pytest
@@ -131,6 +132,16 @@ def test_running_out_of_memory_is_told_from_a_timeout():
         assert (survived.code, survived.cause) == (0, "exited")
 
 
+def test_running_out_of_memory_is_known_though_the_engine_tells_it_after_the_exit(box, monkeypatch):
+    def events(until, filters, **_):
+        state = docker.from_env().api.inspect_container(filters["container"])["State"]
+        waited = float(until) - datetime.fromisoformat(state["FinishedAt"]).timestamp()
+        yield from ({"Action": action} for action, delay in (("die", 0.01), ("oom", 0.5)) if delay < waited)
+
+    monkeypatch.setattr(box.sandbox._client, "events", events)
+    assert box.sh("exit 137").cause == "out_of_memory"
+
+
 def test_output_that_the_engine_still_holds_at_exit_waits_for_a_stalled_reader(box):
     def received(size):
         pauses = iter([4])
@@ -196,6 +207,18 @@ def test_containers_whose_scratch_folder_is_gone_are_removed_and_no_others(box, 
         assert eventually(lambda: not client.containers(all=True, filters={"id": orphan}))
     for other in others:
         client.remove_container(other)  # raises if it is gone
+
+
+def test_several_processes_may_remove_one_container(box):
+    client = docker.from_env().api
+    client.start(running := client.create_container(box.image, "sleep 600", labels=engine.labels(box.scratch))["Id"])
+
+    def remove(_):
+        engine.remove_container(docker.from_env().api, running)
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(remove, range(4)))
+    assert eventually(lambda: not client.containers(all=True, filters={"id": running}))
 
 
 @pytest.mark.parametrize(
