@@ -1,19 +1,21 @@
 """An agent that prints or leaves anything at all."""
 
-import os
+import subprocess
+import sys
 
 import pytest
 
-from tests.rigs.command import task
+from tests.rigs.command import COMET, task
+
+# A process inherits the peak of the one that starts it, so that has to be a small one and not pytest.
+MEASURE = """import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=sys.stderr, check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
 
 
 def peak_megabytes(project):
-    with (project.folder / "out.txt").open("w") as out:
-        process = project.start(stdout=out, stderr=out)
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = status
-    assert status == 0, (project.folder / "out.txt").read_text()
-    return usage.ru_maxrss / 1024
+    command = [sys.executable, "-c", MEASURE, COMET, "eval"]
+    return int(subprocess.check_output(command, cwd=project.root, env=project.env, stdin=subprocess.DEVNULL)) / 1024
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,8 @@ import shutil
 import pytest
 
 from fixtures import demo
-from tests.rigs.command import SANDBOXES, task, wait_for
+from tests.rigs.barrier import barrier
+from tests.rigs.command import SANDBOXES, task
 from tests.rigs.parts import ROOT
 
 REPORTS = ("report.json", "summary.md", "junit.xml", "summary.html")
@@ -83,8 +84,12 @@ def test_every_row_of_a_trial_carries_the_four_hashes(project):
 
 
 def test_jobs_run_at_once_and_treatments_take_turns(project):
-    project.manifest(task(prompt="sleep 1; touch done.txt"))
-    project.run("--count", 4, "--jobs", 3, "--treatment", "*").expect(0)
+    with barrier() as held:
+        project.manifest(task(prompt=f"{held.command}; touch done.txt"))
+        process = project.start("--count", 4, "--jobs", 3, "--treatment", "*")
+        held.wait_for(3)
+        held.lift()
+        project.finish(process).expect(0)
     busy = """SELECT max((SELECT count(*) FROM attempts AS b WHERE a.started_at BETWEEN b.started_at AND b.ended_at))
         FROM attempts AS a"""
     assert project.sql(busy) == [(3,)]
@@ -98,27 +103,34 @@ def test_many_jobs_do_not_run_out_of_open_files(project):
     def few_files():
         resource.setrlimit(resource.RLIMIT_NOFILE, (64, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
 
-    project.manifest(task(prompt="sleep 2; touch done.txt"))
-    done = project.finish(project.start("--count", 30, "--jobs", 30, preexec_fn=few_files)).expect(0)
-    assert "retry" not in done.err
+    with barrier() as held:
+        project.manifest(task(prompt=f"{held.command}; touch done.txt"))
+        process = project.start("--count", 30, "--jobs", 30, preexec_fn=few_files)
+        held.wait_for(30)
+        held.lift()
+        assert "retry" not in project.finish(process).expect(0).err
 
 
 def test_an_edit_in_mid_run_changes_nothing(project):
     project.write("comet/start/in.txt", "old")
-    prompt = "sleep 0.5; cat in.txt .claude/skills/greeter/SKILL.md > out.txt"
-    project.manifest(task(prompt=prompt, workspace="start", expect={"contains": {"out.txt": ["old", "MARMALADE"]}}))
-    process = project.start("--count", 3, "--jobs", 1)
-    wait_for(project.runs)
-    project.write("comet/start/in.txt", "new")
-    project.write("SKILL.md", "gone")
-    project.finish(process).expect(0)
+    expect = {"contains": {"out.txt": ["old", "MARMALADE"]}}
+    with barrier() as held:
+        prompt = f"{held.command}; cat in.txt .claude/skills/greeter/SKILL.md > out.txt"
+        project.manifest(task(prompt=prompt, workspace="start", expect=expect))
+        process = project.start("--count", 2, "--jobs", 1)
+        held.wait_for(1)
+        project.write("comet/start/in.txt", "new")
+        project.write("SKILL.md", "gone")
+        held.lift()
+        project.finish(process).expect(0)
 
 
 def test_a_working_subject_that_runs_out_of_time_has_failed_and_its_cost_is_kept(project, scripted):
     scripted([{"step": 0, "tools": [{"shell": "touch done.txt; python3 -c 'import time; time.sleep(99)'"}]}])
     project.manifest(task(timeout=8))
     project.run().expect(1)
-    assert project.sql("SELECT outcome, subject_status, input_tokens FROM attempts") == [("failed", "timeout", 100)]
+    # Of the last attempt, since one in which the CLI was too slow to reach the model is an error, and is retried.
+    assert project.sql("SELECT outcome, subject_status, input_tokens FROM trials") == [("failed", "timeout", 100)]
     metrics = project.report()["tasks"]["t"]["metrics"]
     assert (metrics["check.files:done.txt"], metrics["rubric.completion"]) == (0, 0)
 
