@@ -31,6 +31,7 @@ _KEY_SHAPE = re.compile(rf"(?:(?<![A-Za-z0-9])|(?<=\\[nrt]))(?:{'|'.join(map(''.
 _KEY_START = rf"(?:^|[^A-Za-z0-9]|\\[\w]+)(?:{'|'.join(start for start, _ in _KEY_SHAPES)})"
 _LINE_BREAK = rb"(?:\r?\n|(?:\\{1,4}r)?\\{1,4}n)?"
 _CLUE = 12
+_KEY_LINE = re.compile(r"^[ \t]*(\S{16,})[ \t\r]*$", re.MULTILINE)
 
 
 def is_placeholder(value: str) -> bool:
@@ -59,7 +60,9 @@ class Secrets:
 
     def __init__(self, values: Iterable[str] = ()) -> None:
         self.values = tuple(sorted({value.strip() for value in values if not is_placeholder(value.strip())}))
-        plain = {form for value in self.values for form in _escaped_forms(value)}
+        # A value of several lines, such as a private key, can come back a line at a time, or with its lines numbered.
+        lines = {line for value in self.values for line in _KEY_LINE.findall(value)}
+        plain = {form for value in (*self.values, *lines) for form in _escaped_forms(value)}
         encoded = {form for value in self.values for form in _base64_forms(os.fsencode(value))}
         patterns = {form: re.escape(form) for form in plain}
         patterns |= {form: _LINE_BREAK.join(re.escape(bytes([byte])) for byte in form) for form in encoded}

@@ -88,6 +88,14 @@ def test_a_passed_variable_is_masked_only_if_its_name_says_that_it_is_a_secret(p
     assert all(value in seen for value in plain.values()) and "value-000" not in seen
 
 
+def test_a_check_for_a_credentials_value_is_refused_as_no_file_could_show_it(project):
+    project.env["APP_TOKEN"] = "value-0001"
+    expect = {"contains": {"done.txt": ["value-0001"]}}
+    project.manifest(task(prompt="env > done.txt", expect=expect), execution={"env": ["APP_TOKEN"]})
+    assert 'The task "t" holds the value of a credential' in project.run().expect(2).err
+    assert project.runs() == []
+
+
 def test_a_short_dummy_key_garbles_nothing(project):
     project.env["ANTHROPIC_API_KEY"] = "test"
     project.manifest(task(prompt="echo a test of x | tee done.txt"))

@@ -65,3 +65,10 @@ def test_the_stream_masks_every_column_but_keeps_check_ids_apart(tmp_path):
     assert check.message == check.found == "[REDACTED] [REDACTED]"
     assert check.check_id == plan.checks[0].id == f"contains:{shaped}"
     assert line == LinePrinted("[REDACTED]", "plain")
+
+
+def test_a_value_of_several_lines_is_masked_line_by_line_but_for_its_plain_words():
+    secrets = Secrets(["-- the start --\r\nb3BlbnNzaC1rZXkt/djEAAAA\r\n  QyNTUxOQAAACD+x7Yz\r\n}"])
+    numbered = "1 -- the start --\n2 b3BlbnNzaC1rZXkt/djEAAAA\n3 QyNTUxOQAAACD+x7Yz\n4 }"
+    assert secrets.mask_text(numbered) == "1 -- the start --\n2 [REDACTED]\n3 [REDACTED]\n4 }"
+    assert secrets.mask_text(secrets.values[0]) == "[REDACTED]"
