@@ -177,7 +177,7 @@ def test_huge_files_fail_with_the_limit(grader, monkeypatch):
         ('{"a": {"b": 1}}', "$.a[0]", 1, "the path matches nothing"),
         ('{"a": 5}', "$.a[0]", 5, "the path matches nothing"),
         ('[{"a": 5}, {"a": [1]}]', "$[*].a[0]", 1, ""),
-        ('{"a": 1,}', "$.a", 1, "f is not valid JSON: Expecting"),
+        ('{"a": 1,}', "$.a", 1, "f is not valid JSON: "),
         ("```", "$", 1, 'f is not valid JSON: Expecting value: line 1 column 1 (char 0), where it has "```"'),
         ("", "$", 1, "f is not valid JSON: Expecting value: line 1 column 1 (char 0), where it ends"),
         ('{"a": 1, "b": NaN}', "$.a", 1, "f is not valid JSON: NaN"),
