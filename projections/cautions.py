@@ -62,7 +62,7 @@ def warnings(report: Report) -> list[Note]:
     notes += _trials(
         report,
         "judge_failed",
-        "The Judge gave no valid answer for {}. Its scores leave those out.",
+        "The Judge gave no valid answer for {}. Its scores leave those out. To ask it again: --rescore",
         lambda _, trial: any(judgement.status == "failed" for judgement in trial.judgements),
     )
     notes += _other_models(report.agent)

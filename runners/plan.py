@@ -35,6 +35,8 @@ class Plan(msgspec.Struct, kw_only=True, dict=True):
     images: dict[str, str | None] = {}
     starts: dict[str, str] = {}
     """Each task's starting files, after its setup handlers."""
+    masked: list[str] = []
+    """The tasks that spell out a credential, so that the log does not have them as they were written."""
 
     @cached_property
     def by_name(self) -> dict[str, TaskSpec]:

@@ -8,7 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+import msgspec
+
 from recorder.events import Role
+from recorder.redaction import Secrets
 from recorder.refusal import Refusal
 from runners.agents import adapter
 from runners.equipment import Equipment
@@ -18,7 +21,7 @@ from runners.runtime import bench_for
 from runners.sandboxes import probes
 from runners.sandboxes.contract import SandboxError
 from runners.setup_handlers import SetupFailed, run_setup
-from runners.tasks.spec import TaskSpec
+from runners.tasks.spec import FileContains, JsonEquals, ResponseHas, TaskSpec
 from runners.trees import Trees
 from runners.workspaces import copy_tree, remove
 
@@ -131,3 +134,22 @@ def _workspace(tree: str, equipment: Equipment) -> Iterator[Callable[[], Path]]:
             return folder
 
         yield copy
+
+
+def find_masked(plan: Plan, secrets: Secrets) -> list[str]:
+    """The tasks that spell out a credential. A check that would look for it in masked text is refused."""
+
+    def holds(part: object) -> bool:
+        return secrets.mask(encoded := msgspec.json.encode(part)) != encoded
+
+    tasks = [task for task in plan.tasks if holds((task, plan.settings))] if secrets else []
+    for task in tasks:
+        for check in task.rules.checks:
+            if isinstance(check, FileContains | JsonEquals | ResponseHas) and holds(check):
+                raise Refusal(
+                    secrets.mask_text(
+                        f'task "{task.name}": {check.field} holds the value of a credential, which is masked in all '
+                        'that checks read. Look for "[REDACTED]" or, if it is no secret, change the variable.'
+                    )
+                )
+    return [task.name for task in tasks]

@@ -11,6 +11,7 @@ from recorder.layout import Header
 from recorder.reading import open_run
 from recorder.redaction import Secrets
 from recorder.refusal import Refusal
+from recorder.text import some
 from runners import preflight
 from runners.equipment import Equipment
 from runners.history import History
@@ -44,6 +45,11 @@ def resume(run_id: str, choices: Choices, launch: Launch, recall: Callable[[tupl
                     stream.append(plan.scope(), [RunStopped("completed")])
             return
 
+        if masked := sorted({trial.task for trial in trials}.intersection(plan.masked)):
+            raise Refusal(
+                f"The log masks a credential that is spelled out in these tasks, so a resume would not run them as "
+                f"they were written: {some(masked)}. Grade the saved work with --rescore, or start a new run."
+            )
         equipment = stack.enter_context(launch.equip(plan.settings, roles_for(plan, trials), plan.sandbox))
         tasks = [plan.by_name[name] for name in dict.fromkeys(trial.task for trial in trials)]
         trees = history.load_trees(plan.trees(tasks), equipment.snapshots)

@@ -5,12 +5,10 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 
-import msgspec
 from msgspec.structs import replace
 
 from recorder.events import Noticed, RunStopped
 from recorder.layout import Header
-from recorder.redaction import Secrets
 from recorder.refusal import Refusal
 from recorder.text import some
 from runners import preflight
@@ -79,7 +77,7 @@ def _prepare(
 
 def settle_tasks(plan: Plan, equipment: Equipment, launch: Launch) -> list[tuple[str | None, Noticed]]:
     """Preflight for tasks whose trees are in place. Fills in the plan, and returns what the report should point out."""
-    _check_holds_no_credential(plan, equipment.secrets)
+    plan.masked = preflight.find_masked(plan, equipment.secrets)
     # In a re-score, what the subject worked with is in the plan already, and stays.
     for name, versions in preflight.check_equipment(plan, plan.tasks, equipment.access, equipment).items():
         plan.versions[name] = versions | plan.versions.get(name, {})
@@ -91,19 +89,3 @@ def settle_tasks(plan: Plan, equipment: Equipment, launch: Launch) -> list[tuple
         launch.observer.note(f"Warning: already passing before the agent does anything: {some(useless)}.")
     message = "Its checks pass on the starting files, before the agent does anything. Add one that needs the work."
     return [(name, Noticed("already_passes", message)) for name in useless]
-
-
-def _check_holds_no_credential(plan: Plan, secrets: Secrets) -> None:
-    """The log would mask it, so that a resume would ask or check something else than the run did."""
-
-    def holds(part: object) -> bool:
-        return secrets.mask(encoded := msgspec.json.encode(part)) != encoded
-
-    if secrets and holds(plan):
-        place = next((f'The task "{task.name}"' for task in plan.tasks if holds(task)), "A name or setting of the run")
-        raise Refusal(
-            secrets.mask_text(
-                f"{place} holds the value of a credential that is passed to the agent. That is masked in the log and "
-                "in the files that checks see. Leave it out or, if it is no secret, change or rename the variable."
-            )
-        )

@@ -92,8 +92,18 @@ def test_a_check_for_a_credentials_value_is_refused_as_no_file_could_show_it(pro
     project.env["APP_TOKEN"] = "value-0001"
     expect = {"contains": {"done.txt": ["value-0001"]}}
     project.manifest(task(prompt="env > done.txt", expect=expect), execution={"env": ["APP_TOKEN"]})
-    assert 'The task "t" holds the value of a credential' in project.run().expect(2).err
+    refusal = project.run().expect(2).err
+    assert 'task "t": evaluation.tasks[0].expect.contains' in refusal and "value-0001" not in refusal
     assert project.runs() == []
+
+
+def test_a_prompt_with_a_credential_runs_as_written_but_is_not_resumed_masked(project):
+    project.env["APP_TOKEN"] = "value-0001"
+    project.manifest(task(prompt="[ $APP_TOKEN = value-0001 ] && touch done.txt"), execution={"env": ["APP_TOKEN"]})
+    project.run("--count", 2, "--jobs", 1, "--max-cost", 0.01).expect(3)
+    assert project.sql("SELECT outcome FROM trials WHERE rep = 1") == [("passed",)]
+    assert project.sql("FROM events e WHERE contains(e::VARCHAR, 'value-0001')") == []
+    assert "as they were written: t." in project.comet("--resume", "--max-cost", 1).expect(2).err
 
 
 def test_a_short_dummy_key_garbles_nothing(project):
