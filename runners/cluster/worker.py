@@ -28,12 +28,13 @@ from runners import preflight
 from runners.agents.contract import Access
 from runners.attempt import execute
 from runners.cluster.parcels import Ref, unpack
-from runners.equipment import equip
+from runners.equipment import Equipment, equip
 from runners.grading.contract import Stopped
 from runners.plan import Plan
 from runners.resume import check_same_versions, image_was_rebuilt
 from runners.runtime import Runtime
 from runners.sandboxes.contract import READY_IMAGE_VARIABLE, SandboxError
+from runners.tasks.spec import Environment
 from runners.trial import Trial
 
 IMAGE_VARIABLES = (READY_IMAGE_VARIABLE, "BENCH_CC_VERSION")
@@ -63,6 +64,12 @@ class Switch:
 
 def node_name(host: str, node_id: str) -> str:
     return f"{host}/{node_id[:8]}"
+
+
+def versions_without_tasks(equipment: Equipment) -> dict[str, dict[str, str]]:
+    """In the form of `Plan.versions`, so that a node with another CLI is refused before tasks are paid for."""
+    agents = {equipment.settings.role(role).agent for role in equipment.access}
+    return {"": {agent: equipment.version(agent, Environment()) for agent in agents}}
 
 
 class _Outbox:
@@ -108,7 +115,8 @@ class _Worker:
             self._equipment = equipment = stack.enter_context(equip(plan.settings, access, plan.sandbox, hidden))
             unpack(orders["contexts"], equipment.snapshots, self._unpacked)
             tasks = [plan.by_name[name] for name in briefing.tasks]
-            check_same_versions(plan, preflight.check_equipment(plan, tasks, access, equipment), "there")
+            versions = preflight.check_equipment(plan, tasks, access, equipment)
+            check_same_versions(plan, versions if plan.tasks else versions_without_tasks(equipment), "there")
             for name in briefing.tasks:
                 image_was_rebuilt(plan, name, equipment)
             self._stack = stack.pop_all()

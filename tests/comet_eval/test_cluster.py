@@ -4,14 +4,13 @@ import hashlib
 import json
 import os
 import signal
-import time
 
 import pytest
 
 from recorder.events import AttemptEnded, Noticed, SubjectFinished
 from recorder.reading import open_run
 from tests.rigs.command import Project, task, wait_for
-from tests.rigs.ray_cluster import Cluster, family, kill
+from tests.rigs.ray_cluster import HOLD, Cluster, held, holding_nobody, kill
 from tests.rigs.s3 import bucket, free_ports, server  # noqa: F401
 
 # ruff: noqa: F811
@@ -37,7 +36,7 @@ def cluster(running, project):
 
 
 def agents(*nodes):
-    return [pid for node in nodes for pid, line in family(node.pids).items() if line.startswith("sleep\0")]
+    return held([pid for node in nodes for pid in node.pids])
 
 
 def is_clean(*nodes):
@@ -50,7 +49,6 @@ def nodes_used(project, *args):
 
 
 def recorded(project, kind):
-    time.sleep(0.2)
     return [event for _, event in open_run(project.runs()[-1]).events(kind)]
 
 
@@ -61,31 +59,31 @@ def metrics(report):
 
 def test_a_run_that_loses_a_node_and_then_its_driver_ends_like_a_local_one(project, cluster, bucket, tmp_path):
     project.write("comet/start/given.txt", "from the driver")
-    good = task(
-        "good", "sleep 1.5; test -e .claude/skills/greeter/SKILL.md && cp given.txt done.txt", workspace="start"
-    )
-    project.manifest(good, task("bad", "sleep 1.5"))
-    local = project.comet("--count", 12, "--jobs", 12, "--format", "json").expect(1).json
+    good = task("good", f"{HOLD}; test -e .claude/skills/greeter/SKILL.md && cp given.txt done.txt", workspace="start")
+    project.manifest(good, task("bad", HOLD))
+    with holding_nobody():
+        local = project.comet("--count", 12, "--jobs", 12, "--format", "json").expect(1).json
     assert local["metrics"]["passed"] == local["metrics"]["failed"] == 12
 
     root, (survivor, victim) = ("--log-root", bucket.uri), cluster.pair
     driver = project.start(*RAY, *root, "--count", 12, "--jobs", 4)
-    wait_for(lambda: len(agents(victim)) == 2 and agents(survivor))
+    wait_for(lambda: len(agents(survivor, victim)) == 4)
     victim.kill()
-    assert any("was lost" in line for line in driver.stderr)
-    lost = "SELECT count(*) FROM attempts WHERE cause = 'worker'"
-    wait_for(lambda: project.sql(lost, *root) > [(0,)] and agents(survivor))
+    kill(agents(survivor))
+    ends = "SELECT count_if(cause = 'worker') >= 2, count_if(outcome IN ('passed', 'failed')) FROM attempts"
+    wait_for(lambda: project.sql(ends, *root) == [(True, 2)] and agents(survivor))
     driver.kill()
     assert driver.communicate()[0] == ""
     wait_for(lambda: is_clean(survivor))
 
     other = Project(tmp_path / "other machine")
     other.env |= cluster.env | bucket.env
-    ((done_before,),) = other.sql("SELECT count(*) FROM trials WHERE outcome IN ('passed', 'failed')", *root)
-    assert 0 < done_before < 24
     cluster.pair = [survivor, cluster.add()]
-    resumed = other.comet(*RAY, *root, "--resume", "--format", "json").expect(1)
-    assert f"{24 - done_before} trials to do" in resumed.err
+    driver = other.start(*RAY, *root, "--resume", "--format", "json")
+    wait_for(lambda: len(agents(*cluster.pair)) == 4)
+    with holding_nobody():
+        resumed = other.finish(driver).expect(1)
+    assert "22 trials to do" in resumed.err
     assert metrics(resumed.json) == metrics(local)
     assert other.sql("SELECT count(*) FROM attempts WHERE outcome IN ('passed', 'failed')", *root) == [(24,)]
     assert nodes_used(other, *root) == {node.id[:8] for node in (victim, *cluster.pair)}
@@ -115,7 +113,7 @@ def test_large_files_travel_both_ways_and_saved_work_is_graded_again(project, cl
 
 
 def test_ctrl_c_stops_every_node_and_records_the_turns(project, cluster):
-    project.manifest(task(prompt="sleep 600"))
+    project.manifest(task(prompt=HOLD))
     driver = project.start(*RAY, "--count", 9, "--jobs", 6)
     wait_for(lambda: len(agents(*cluster.pair)) == 4)
     driver.send_signal(signal.SIGTERM)
@@ -126,11 +124,12 @@ def test_ctrl_c_stops_every_node_and_records_the_turns(project, cluster):
 
 
 def test_a_worker_that_dies_while_grading_costs_no_second_subject(project, cluster):
-    project.manifest(task(expect={"commands": [{"run": "test -e done.txt && sleep 3"}]}))
+    project.manifest(task(expect={"commands": [{"run": f"test -e done.txt && ({HOLD}; true)"}]}))
     driver = project.start(*RAY, "--format", "json")
     wait_for(lambda: agents(*cluster.pair) and recorded(project, SubjectFinished))
     kill(pid for node in cluster.pair for pid in node.workers())
-    assert project.finish(driver).expect(0).json["metrics"]["cost_usd"] == 0.01
+    with holding_nobody():
+        assert project.finish(driver).expect(0).json["metrics"]["cost_usd"] == 0.01
     ends = project.sql("SELECT attempt, grading, name FROM events WHERE kind = 'attempt.ended' ORDER BY grading")
     assert ends == [(1, 1, "worker"), (1, 2, None)]
 
@@ -142,20 +141,23 @@ def test_max_cost_holds_across_nodes(project, cluster):
 
 
 def test_a_node_with_another_cli_is_left_out_when_it_joins_and_refused_from_the_start(project, cluster):
-    project.manifest(task(prompt="sleep 1; touch done.txt"))
-    driver = project.start(*RAY, "--count", 200, "--jobs", 6)
+    manifest = project.manifest(task(prompt=f"{HOLD}; sleep 0.5; touch done.txt"))  # so that the run outlasts the test
+    driver = project.start(*RAY, "--count", 1000, "--jobs", 6)
     wait_for(lambda: agents(*cluster.pair))
     odd = cluster.add(cli_version="2.1.999")
-    (notice,) = wait_for(lambda: recorded(project, Noticed))
-    so_far = len(recorded(project, AttemptEnded))
-    wait_for(lambda: len(recorded(project, AttemptEnded)) >= so_far + 6)
+    with holding_nobody():
+        (notice,) = wait_for(lambda: recorded(project, Noticed))
+        so_far = len(recorded(project, AttemptEnded))
+        wait_for(lambda: len(recorded(project, AttemptEnded)) >= so_far + 6)
     driver.send_signal(signal.SIGINT)
     project.finish(driver).expect(130)
     assert "2.1.999" in notice.message and odd.id[:8] not in nodes_used(project)
     assert project.sql("SELECT count(*) FROM attempts WHERE attempt > 1 OR outcome = 'error'") == [(0,)]
 
-    err = project.comet(*RAY).expect(2).err
-    assert odd.id[:8] in err and "2.1.999" in err and len(project.runs()) == 1
+    for _ in ("with tasks", "before tasks are generated"):
+        err = project.comet(*RAY).expect(2).err
+        assert odd.id[:8] in err and "2.1.999" in err and len(project.runs()) == 1
+        manifest.unlink(missing_ok=True)
 
 
 def test_docker_leaves_no_container_on_a_worker_when_the_driver_dies(project, cluster):
@@ -167,7 +169,7 @@ def test_docker_leaves_no_container_on_a_worker_when_the_driver_dies(project, cl
 
     project.use_sandbox("docker")
     client = docker.APIClient(project.env["DOCKER_HOST"])
-    project.manifest(task("quick"), task("slow", "sleep 600"))
+    project.manifest(task("quick"), task("slow", HOLD))
     driver = project.start(*RAY)
     assert any("passed quick" in line for line in driver.stderr)
     wait_for(containers)
@@ -177,7 +179,7 @@ def test_docker_leaves_no_container_on_a_worker_when_the_driver_dies(project, cl
 
 
 def test_the_loss_of_the_head_is_an_incomplete_run_and_not_a_verdict(project):
-    project.manifest(task(prompt="sleep 600"))
+    project.manifest(task(prompt=HOLD))
     with Cluster() as cluster:
         project.env |= cluster.env
         node = cluster.add(slots=1)

@@ -8,6 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from tests.rigs.command import Project, task, wait_for
+from tests.rigs.ray_cluster import HOLD, held, holding_nobody
 from tests.rigs.s3 import KEY, READER_KEY, SECRET, bucket, server  # noqa: F401
 
 # ruff: noqa: F811
@@ -45,11 +46,11 @@ def test_every_mode_reads_from_the_store_and_no_copy_stays_behind(project, elsew
 def test_a_query_fetches_only_its_columns(project, bucket):
     project.manifest(task(prompt="head -c 8000000 /dev/urandom > done.txt"))
     project.comet("--log-root", bucket.uri).expect(0)
-    bucket.fetched = 0
+    bucket.fetched.clear()
     assert project.sql("SELECT outcome FROM trials", "--log-root", bucket.uri) == [("passed",)]
-    assert bucket.fetched < 1_000_000
+    assert sum(bucket.fetched) < 1_000_000
     assert project.sql("SELECT octet_length(bytes) FROM files", "--log-root", bucket.uri) == [(8_000_000,)]
-    assert bucket.fetched > 8_000_000
+    assert sum(bucket.fetched) > 8_000_000
 
 
 def test_a_damaged_page_does_not_block_a_query_over_the_other_runs(project, bucket):
@@ -86,19 +87,15 @@ def test_a_wrong_store_is_refused_before_any_trial(project, bucket, uri):
     assert not list(project.root.glob(".comet/eval/remote/*"))
 
 
-def read_until(process, text):
-    assert any(text in line for line in process.stderr), f"never said {text}"
-
-
 def test_an_outage_in_mid_run_loses_nothing(project, elsewhere, bucket):
-    project.manifest(task(prompt="sleep 0.5; touch done.txt"))
+    project.manifest(task(prompt=f"{HOLD}; touch done.txt"))
     process = project.start("--log-root", bucket.uri, "--count", 4, "--jobs", 1)
-    wait_for(lambda: bucket.paths(".open"))
-    read_until(process, "to do")
+    wait_for(held)
     bucket.away = True
-    read_until(process, "being retried")
-    bucket.away = False
-    project.finish(process).expect(0)
+    with holding_nobody():
+        assert any("being retried" in line for line in process.stderr)
+        bucket.away = False
+        project.finish(process).expect(0)
     assert (
         elsewhere.comet("--log-root", bucket.uri, "--report", "--format", "json").expect(0).json["metrics"]["passed"]
         == 4
@@ -106,12 +103,13 @@ def test_an_outage_in_mid_run_loses_nothing(project, elsewhere, bucket):
 
 
 def test_resume_publishes_what_a_long_outage_held_back(project, elsewhere, bucket):
-    project.manifest(task(prompt="sleep 1; touch done.txt"))
+    project.manifest(task(prompt=f"{HOLD}; touch done.txt"))
     project.env["COMET_EVAL_STORE_WAIT"] = "0"
     process = project.start("--log-root", f"s3://{KEY}:{SECRET}@{bucket.prefix}", "--count", 2)
-    read_until(process, "to do")
+    wait_for(held)
     bucket.away = True
-    err = project.finish(process).expect(3).err
+    with holding_nobody():
+        err = project.finish(process).expect(3).err
     assert f"--log-root {bucket.uri} --resume --run" in err and SECRET not in err
     bucket.away = False
     project.comet("--log-root", bucket.uri, "--resume").expect(0)

@@ -97,8 +97,9 @@ def test_a_marker_starts_a_conversation_that_remembers_nothing(project, scripted
 @pytest.mark.parametrize("agent", ["claude-code", "codex"])
 def test_a_turn_that_the_subject_itself_ended_is_left_to_the_checks(project, scripted, agent):
     filtered = {"step": 1, "status": 400, "message": "Output blocked by content filtering policy"}
-    # The pause lets the CLI write down the call.
-    kill = {"step": 0, "when": "END-YOUR-CLI", "tools": [{"shell": "sleep 1; kill -9 $PPID"}]}
+    # Claude Code prints a call before it runs it. Codex writes its session file meanwhile.
+    noted = "until grep -rq 'kill -9' ~/.codex/sessions; do sleep 0.1; done" if agent == "codex" else "true"
+    kill = {"step": 0, "when": "END-YOUR-CLI", "tools": [{"shell": f"{noted}; kill -9 $PPID"}]}
     scripted([kill, {"step": 0, "tools": [{"shell": "true"}]}, filtered], agent)
     project.manifest(task("filtered", "Go."), task("killed", "END-YOUR-CLI"))
     project.run().expect(1)

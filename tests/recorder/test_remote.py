@@ -56,7 +56,8 @@ def away(*_, **__):
 
 def cut_off(runs):
     """Returns what puts the machine back in touch."""
-    vars(runs._store).update(write=away, delete=away)
+    with runs._publishers["run"]._lease._lock:  # so that no heartbeat is left to land later
+        vars(runs._store).update(write=away, delete=away)
     return lambda: [vars(runs._store).pop(name) for name in ("write", "delete")]
 
 
@@ -87,7 +88,8 @@ def test_after_every_step_the_store_reads_as_a_beginning_of_the_run(machine, tmp
     assert not list(tmp_path.glob("store/run/log/*.open"))
 
 
-def test_a_live_holder_is_refused_by_name(machine):
+def test_a_live_holder_is_refused_by_name(machine, monkeypatch):
+    monkeypatch.setattr(lease, "LAPSE_SECONDS", 600)
     with session(machine("a")), pytest.raises(Refusal, match=f"process {os.getpid()} on .* holds the run"):
         machine("b").hold("run").__enter__()
 

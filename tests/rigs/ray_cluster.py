@@ -10,7 +10,8 @@ import signal
 import subprocess
 import sys
 import tempfile
-from contextlib import suppress
+import threading
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from tests.rigs.command import wait_for
@@ -25,6 +26,8 @@ VARIABLES = {
     "RAY_AUTH_MODE": "token",
     "RAY_AUTH_TOKEN": "dummy-cluster-token",
 }
+HOLD = "sleep 654"
+"""In a prompt or a check, it waits for the test, however slow the machine is."""
 
 
 def processes():
@@ -49,6 +52,26 @@ def kill(pids):
     for pid in pids:
         with suppress(ProcessLookupError):
             os.kill(pid, signal.SIGKILL)
+
+
+def held(roots=None):
+    """The HOLD commands below these processes, or below this one. Killing one lets its script go on."""
+    return [pid for pid, line in family(roots or [os.getpid()]).items() if line == HOLD.replace(" ", "\0") + "\0"]
+
+
+@contextmanager
+def holding_nobody():
+    def release():
+        while not over.wait(0.1):
+            kill(held())
+
+    over, thread = threading.Event(), threading.Thread(target=release)
+    thread.start()
+    try:
+        yield
+    finally:
+        over.set()
+        thread.join()
 
 
 class Node:

@@ -6,7 +6,8 @@ import shutil
 import socket
 import subprocess
 import threading
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
+from itertools import islice
 from pathlib import Path
 
 import pytest
@@ -27,8 +28,13 @@ VARIABLES = {
 
 
 def free_ports(count):
-    with ExitStack() as stack:
-        return [stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)]
+    """Below those that the kernel hands out, and apart for each process, so that nobody takes one before it is used."""
+
+    def is_free(port):
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return True
+
+    return list(islice(filter(is_free, range(20_000 + os.getpid() % 500 * 20, 32_768)), count))
 
 
 @contextmanager
@@ -85,7 +91,7 @@ class Bucket:
     def __init__(self, port, files):
         self.files, self.prefix = files, f"{BUCKET}/{os.urandom(4).hex()}"
         self.uri, self.direct = f"s3://{self.prefix}", f"http://127.0.0.1:{port}"
-        self.away, self.fetched = False, 0
+        self.away, self.fetched = False, []
         self._port, self._listener = port, socket.create_server(("127.0.0.1", 0))
         self.endpoint = f"http://127.0.0.1:{self._listener.getsockname()[1]}"
         self.env = VARIABLES | {"AWS_ENDPOINT_URL": self.endpoint}
@@ -119,7 +125,7 @@ class Bucket:
     def _copy(self, source, target, counted):
         with source, suppress(OSError):
             while (data := source.recv(2**16)) and not self.away:
-                self.fetched += len(data) * counted
+                self.fetched.append(len(data) * counted)
                 target.sendall(data)
             target.shutdown(socket.SHUT_RDWR)
 
