@@ -46,18 +46,16 @@ class Home:
                     yield name, chunk
                 self._read[name] = file.tell()
 
-    def _matches(self, prefix: str, parts: list[str], depth: int = 0) -> Iterator[str]:
+    def _matches(self, prefix: str, parts: list[str]) -> Iterator[str]:
         try:
-            items = list(os.scandir(self.folder / prefix)) if depth < 10 else []
+            items = list(os.scandir(self.folder / prefix))
         except OSError:
             return
-        if parts[0] == "**":
-            yield from self._matches(prefix, parts[1:], depth)
         for item in items:
             mode = item.stat(follow_symlinks=False).st_mode
             if not fnmatchcase(item.name, parts[0]):
                 continue
             if len(parts) > 1 and stat.S_ISDIR(mode) and mode & stat.S_IXUSR:
-                yield from self._matches(f"{prefix}{item.name}/", parts if parts[0] == "**" else parts[1:], depth + 1)
+                yield from self._matches(f"{prefix}{item.name}/", parts[1:])
             elif len(parts) == 1 and stat.S_ISREG(mode) and mode & stat.S_IRUSR:
                 yield prefix + item.name

@@ -22,6 +22,6 @@ def test_session_files_are_read_once_and_never_through_links_or_fifos(tmp_path):
     (home.folder / "s/out").symlink_to(tmp_path)
     os.mkfifo(sessions / "fifo.jsonl")
     (sessions / "real.jsonl").write_text("one\n")
-    assert list(home.new_content("s/**/*.jsonl")) == [("s/2027/real.jsonl", b"one\n")]
+    assert list(home.new_content("s/*/*.jsonl")) == [("s/2027/real.jsonl", b"one\n")]
     (sessions / "real.jsonl").write_text("one\ntwo\n")
     assert list(home.new_content("s/*/*.jsonl")) == [("s/2027/real.jsonl", b"two\n")]
