@@ -15,6 +15,8 @@ from runners.tasks.outline import outline
 from runners.tasks.spec import SkillSpec, TaskSpec
 
 _ROLES: tuple[Role, ...] = ("subject", "simulator", "judge")
+Versions = dict[str, dict[str, str]]
+"""The CLI version by task and agent. Tasks differ only where their images bring their own CLI."""
 
 
 class Plan(msgspec.Struct, kw_only=True, dict=True):
@@ -30,8 +32,7 @@ class Plan(msgspec.Struct, kw_only=True, dict=True):
     model_variables: dict[str, str] = {}
     ready_image: str | None = None
     """What stood in for the generic image."""
-    versions: dict[str, dict[str, str]] = {}
-    """The CLI version by task and agent. Tasks differ only where their images bring their own CLI."""
+    versions: Versions = {}
     images: dict[str, str | None] = {}
     starts: dict[str, str] = {}
     """Each task's starting files, after its setup handlers."""

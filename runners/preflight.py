@@ -16,7 +16,7 @@ from recorder.refusal import Refusal
 from runners.agents import adapter
 from runners.equipment import Equipment
 from runners.grading import needs_sandbox, passes_untouched, programs_needed
-from runners.plan import Plan
+from runners.plan import Plan, Versions
 from runners.runtime import bench_for
 from runners.sandboxes import probes
 from runners.sandboxes.contract import SandboxError
@@ -34,9 +34,7 @@ def _about(task: TaskSpec) -> Iterator[None]:
         raise Refusal(f'task "{task.name}": {error}') from error
 
 
-def check_equipment(
-    plan: Plan, tasks: list[TaskSpec], roles: Collection[Role], equipment: Equipment
-) -> dict[str, dict[str, str]]:
+def check_equipment(plan: Plan, tasks: list[TaskSpec], roles: Collection[Role], equipment: Equipment) -> Versions:
     """Get each task's image, and prove that the roles' CLIs run there. Returns their versions by task and agent."""
     agents = {plan.settings.role(role).agent for role in roles}
     needed: dict[str | None, dict[str, TaskSpec]] = {}

@@ -16,7 +16,7 @@ from runners import preflight
 from runners.equipment import Equipment
 from runners.history import History
 from runners.launch import Launch
-from runners.plan import Plan, save_plan
+from runners.plan import Plan, Versions, save_plan
 from runners.sandboxes.contract import READY_IMAGE_VARIABLE
 from runners.settings import Choices, check_cost_is_reported
 from runners.trial import planned_trials, roles_for
@@ -56,7 +56,7 @@ def resume(run_id: str, choices: Choices, launch: Launch, recall: Callable[[tupl
         trials, stored = history.load_work(plan, trials, trees, equipment.snapshots)
         versions = preflight.check_equipment(plan, tasks, equipment.access, equipment)
         if working:
-            check_same_versions(plan, versions, "here")
+            check_same_versions(plan.versions, versions, "here")
             _check_same_model(plan, equipment)
         rebuilt = [task.name for task in tasks if working and image_was_rebuilt(plan, task.name, equipment)]
         execute = stack.enter_context(launch.executor_for(plan, trials, equipment))
@@ -102,10 +102,10 @@ def _check_same_model(plan: Plan, equipment: Equipment) -> None:
             )
 
 
-def check_same_versions(plan: Plan, versions: dict[str, dict[str, str]], where: str) -> None:
+def check_same_versions(expected: Versions, versions: Versions, where: str) -> None:
     for task, found in versions.items():
         for agent, version in found.items():
-            if (recorded := plan.versions.get(task, {}).get(agent, version)) != version:
+            if (recorded := expected.get(task, {}).get(agent, version)) != version:
                 raise Refusal(
                     f"The run uses {agent} version {recorded}, and the one {where} is {version}. One run cannot mix "
                     f"the two: put {recorded} on PATH, or start a new run."

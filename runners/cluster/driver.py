@@ -48,9 +48,8 @@ class Driver:
         tasks = list(dict.fromkeys(trial.task for trial in trials))
         contexts = {context for name in tasks if (context := plan.by_name[name].environment.context)}
         variables = {name: os.environ.get(name, "") for name in worker.IMAGE_VARIABLES}
-        if not plan.tasks:
-            plan = msgspec.structs.replace(plan, versions=worker.versions_without_tasks(equipment))
-        briefing = worker.Briefing(plan, tasks, list(map(str, hidden)), variables)
+        versions = worker.versions_here(plan, tasks, equipment)
+        briefing = worker.Briefing(plan, tasks, versions, list(map(str, hidden)), variables)
         self._head = HeadWatch(ray.get_runtime_context().gcs_address)
         self._orders: worker.Orders = {
             "version": version("comet-eval"),

@@ -30,7 +30,7 @@ from runners.attempt import execute
 from runners.cluster.parcels import Ref, unpack
 from runners.equipment import Equipment, equip
 from runners.grading.contract import Stopped
-from runners.plan import Plan
+from runners.plan import Plan, Versions
 from runners.resume import check_same_versions, image_was_rebuilt
 from runners.runtime import Runtime
 from runners.sandboxes.contract import READY_IMAGE_VARIABLE, SandboxError
@@ -50,6 +50,8 @@ class Briefing(msgspec.Struct, frozen=True):
     plan: Plan
     tasks: list[str]
     """Those that have trials to run."""
+    versions: Versions
+    """The driver's."""
     hidden: list[str]
     variables: dict[str, str]
     """The driver's IMAGE_VARIABLES. An empty one is not set."""
@@ -66,10 +68,11 @@ def node_name(host: str, node_id: str) -> str:
     return f"{host}/{node_id[:8]}"
 
 
-def versions_without_tasks(equipment: Equipment) -> dict[str, dict[str, str]]:
-    """In the form of `Plan.versions`, so that a node with another CLI is refused before tasks are paid for."""
-    agents = {equipment.settings.role(role).agent for role in equipment.access}
-    return {"": {agent: equipment.version(agent, Environment()) for agent in agents}}
+def versions_here(plan: Plan, tasks: list[str], equipment: Equipment) -> Versions:
+    """Tasks that are yet to be drafted will have the generic environment, so a node can be refused before that."""
+    agents = {plan.settings.role(role).agent for role in equipment.access}
+    environments = {name: plan.by_name[name].environment for name in tasks} or {"": Environment()}
+    return {name: {agent: equipment.version(agent, one) for agent in agents} for name, one in environments.items()}
 
 
 class _Outbox:
@@ -115,8 +118,8 @@ class _Worker:
             self._equipment = equipment = stack.enter_context(equip(plan.settings, access, plan.sandbox, hidden))
             unpack(orders["contexts"], equipment.snapshots, self._unpacked)
             tasks = [plan.by_name[name] for name in briefing.tasks]
-            versions = preflight.check_equipment(plan, tasks, access, equipment)
-            check_same_versions(plan, versions if plan.tasks else versions_without_tasks(equipment), "there")
+            preflight.check_equipment(plan, tasks, access, equipment)
+            check_same_versions(briefing.versions, versions_here(plan, briefing.tasks, equipment), "there")
             for name in briefing.tasks:
                 image_was_rebuilt(plan, name, equipment)
             self._stack = stack.pop_all()
