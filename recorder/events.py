@@ -262,7 +262,7 @@ class SubjectFinished(Event, frozen=True, tag="subject.finished"):
     """Whether there is evidence for the Skill under test."""
     skills_invoked: tuple[str, ...] = ()
     stop_reason: str = ""
-    """Why an `auto_user` loop ended."""
+    """Why an `auto_user` loop ended, or `cut_short` when the model refused or otherwise ended its own turn early."""
     risky_commands: tuple[str, ...] = ()
     whole: bool = True
     """False when the workspace was too large to keep, so that it cannot be graded again."""

@@ -96,11 +96,7 @@ class _Attempt:
         left = capture(self._workspace, start, stamped, list(installed), runtime.stream.secrets, runtime.contents.store)
         finished = self._finished(subject, conversation.turns, case_id, left.whole)
         notices = [Noticed("workspace_altered" if left.whole else "workspace_too_large", note) for note in left.notes]
-        notices += [
-            Noticed("skill_not_listed", f'The CLI did not list "{name}" among its Skills.')
-            for name in sorted(subject.unlisted_skills)
-        ]
-        runtime.stream.append(self._scope, [*left.changes, *notices, finished])
+        runtime.stream.append(self._scope, [*left.changes, *notices, *dict.fromkeys(subject.notices), finished])
         self._saved = SavedWork(changes=left.changes, finished=finished)
         if needs_sandbox(task) or self._plan.settings.judge:
             runtime.stream.commit()  # grading will take a while, and the paid part must not depend on it

@@ -53,7 +53,6 @@ class Access(msgspec.Struct, frozen=True):
 class Setup(msgspec.Struct, frozen=True, kw_only=True):
     """What stays the same through one conversation."""
 
-    version: str
     access: Access
     model: str | None = None
     base_url: str | None = None

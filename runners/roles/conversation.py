@@ -87,7 +87,6 @@ class Conversation:
         self._scope = replace(venue.scope, role=role)
         self._adapter = adapter(settings.agent)
         self._setup = Setup(
-            version=equipment.version(settings.agent, environment),
             access=Access(access.env | {k: equipment.sandbox.host_url(v) for k, v in urls.items()}, access.files),
             model=settings.model,
             base_url=settings.base_url and equipment.sandbox.host_url(settings.base_url),

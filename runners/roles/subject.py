@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from recorder.events import Event, SkillInvoked, SubjectStatus, ToolCalled
+from recorder.events import Event, Noticed, SkillInvoked, SubjectStatus, ToolCalled
 from runners.agents.contract import Adapter
 from runners.grading import is_risky
 from runners.roles.asking import RoleFailed
@@ -41,7 +41,7 @@ class Subject:
         self.answer = ""
         self.stop_reason = ""
         self.status: SubjectStatus = "finished"
-        self.unlisted_skills: set[str] = set()
+        self.notices: list[Noticed] = []
         self._delay = 0.0
         self._task, self._conversation, self._simulator = task, conversation, simulator
 
@@ -53,7 +53,8 @@ class Subject:
             seconds_left -= turn.seconds
             self._delay += turn.result.retrying_s if turn.result.worked else turn.seconds
             self.answer = turn.result.answer or ""
-            self.unlisted_skills.update(turn.result.unlisted_skills)
+            for name in turn.result.unlisted_skills:
+                self.notices.append(Noticed("skill_not_listed", f'The CLI did not list "{name}" among its Skills.'))
             self.status = self._status(turn)
             if self.status != "finished" or self.stop_reason or interaction.mode == "none":
                 return
@@ -86,6 +87,8 @@ class Subject:
                 return self._out_of(failure.cause)
             if failure.provoked:
                 self.stop_reason = "cut_short"
+                message = f"The agent's turn ended early, and the checks graded what it left: {failure.message}"
+                self.notices.append(Noticed("cut_short", message))
                 return "finished"
         if cause == "out_of_memory":
             raise RoleFailed("cli", "The CLI ran out of memory before it did any work. Raise execution.memoryMb.")

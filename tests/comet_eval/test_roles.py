@@ -105,6 +105,8 @@ def test_a_turn_that_the_subject_itself_ended_is_left_to_the_checks(project, scr
     project.run().expect(1)
     stops = project.sql("SELECT payload ->> 'stop_reason' FROM events WHERE kind = 'subject.finished'")
     assert stops == [("cut_short",)] * 2
+    warned = [note["tasks"] for note in project.report()["warnings"] if note["code"] == "cut_short"]
+    assert sorted(warned) == [["filtered"], ["killed"]]
 
 
 def test_a_simulator_that_fails_is_an_error(project, scripted):

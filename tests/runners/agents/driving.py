@@ -61,7 +61,7 @@ class Turn:
 
 
 def dialogue(agent, **settings):
-    return adapter(agent).dialogue(Setup(**{"version": "1", "access": Access(), "skills": (GREETER,), **settings}))
+    return adapter(agent).dialogue(Setup(**{"access": Access(), "skills": (GREETER,), **settings}))
 
 
 def as_line(line):
@@ -113,7 +113,7 @@ class Conversation:
         url = None if agent == "qoder" else url
         access = self.adapter.access("subject", url, environ or {"BENCH_API_KEY": KEY}, inherit=True)
         skills = () if "system_prompt" in settings else (GREETER,)
-        defaults = {"version": "1", "access": access, "base_url": url, "model": MODELS[agent], "skills": skills}
+        defaults = {"access": access, "base_url": url, "model": MODELS[agent], "skills": skills}
         setup = Setup(**defaults | settings)
         for each in setup.skills if setup.installed else ():
             write(self.workspace, {f"{self.adapter.skills_folder}/{each.name}/SKILL.md": each.text.encode()})
