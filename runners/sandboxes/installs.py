@@ -80,6 +80,15 @@ def _with_dependencies(package: Path) -> list[Path]:
     return [(_modules_folder(folder) or folder) if ".pnpm" in folder.parts else folder for folder in packages]
 
 
+def own_libraries(real: Path) -> list[Path]:
+    """The shared libraries that a program finds relative to itself, as conda's Node does, by the names that it uses."""
+    if not head(real).startswith(b"\x7fELF") or not (ldd := shutil.which("ldd", path=os.defpath)):
+        return []
+    listing = os.fsdecode(subprocess.run([ldd, real], env={}, capture_output=True).stdout)
+    found = re.findall(r" => (.+) \(0x\w+\)$", listing, re.MULTILINE)
+    return [Path(os.path.normpath(path)) for path in found if path.startswith(f"{real.parent}/")]
+
+
 def is_python(path: Path) -> bool:
     return re.fullmatch(r"python[\d.]*t?", path.name) is not None
 

@@ -149,6 +149,8 @@ class Carrier:
             return str(real)
         for part in folders or [real]:
             self._mount(part, _moved(part))
+        for library in () if folders else installs.own_libraries(real):
+            self._mount(library.resolve(), _moved(library))
         return _moved(folders[0]) + str(real).removeprefix(str(folders[0])) if folders else _moved(real)
 
     def _mount(self, source: Path, target: str) -> None:

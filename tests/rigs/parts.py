@@ -28,7 +28,7 @@ def cli_path(build="wheel"):
     need_no_route()
     folder = CLI_FOLDERS[build]
     need((folder / "claude").exists(), f"the agent CLIs from {build} (use scripts/test)")
-    node = [str(Path(need(shutil.which("node"), "Node.js")).parent)] if build == "npm" else []
+    node = [str(Path(need(shutil.which("node"), "Node.js")).resolve().parent)] if build == "npm" else []
     return ":".join([str(folder), *node, SYSTEM_PATH])
 
 

@@ -6,10 +6,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pyarrow
 import pytest
 
 from recorder.refusal import Refusal
 from runners.sandboxes.contract import Cli
+from runners.sandboxes.programs import Carrier
 from tests.rigs.parts import CLI_FOLDERS, SYSTEM_PATH, cli_path, need
 from tests.runners.sandboxes.rig import KINDS, box_of, script
 
@@ -112,13 +114,23 @@ def test_an_npm_package_brings_its_own_node_and_its_dependencies_only(box, node,
     entry = package(modules / "@maker/agent", source, optionalDependencies={"hoisted": "1", "other-os": "1"})
     package(modules / "hoisted", "module.exports = 'hoisted'")
     package(modules / "unrelated", "")
-    (home / ".nvm").mkdir()
-    (home / "bin/node").symlink_to(shutil.copy(node, home / ".nvm/node"))
+    (home / ".nvm/bin").mkdir(parents=True)
+    (home / ".nvm/lib").symlink_to(Path(node).resolve().parents[1] / "lib")  # some builds keep libnode there
+    (home / "bin/node").symlink_to(shutil.copy(node, home / ".nvm/bin/node"))
     (home / "bin/agent").symlink_to(entry)
     program = box.sandbox.program(AGENT, box.image)
     assert program.version_output == "hoisted true"
     mounted = {Path(source) for source, _ in program.mounts if source.startswith(str(home))}
-    assert mounted == {entry.parent, modules / "hoisted", home / ".nvm/node"}
+    assert mounted == {entry.parent, modules / "hoisted", home / ".nvm/bin/node"}
+
+
+def test_a_binary_brings_the_libraries_beside_it_and_none_of_the_systems(tmp_path):
+    """Arrow's Parquet library finds libarrow as conda's Node finds libnode."""
+    binary = max(Path(pyarrow.__file__).resolve().parent.glob("libparquet.so.*"))
+    program = Carrier(tmp_path, (), lambda _: False).program(binary, None)
+    names = [Path(target).name.partition(".")[0] for _, target in program.mounts]
+    assert "libarrow" in names and "libc" not in names
+    assert {Path(target).parent for _, target in program.mounts} == {Path(program.command).parent}
 
 
 def test_a_pnpm_install_keeps_its_links(box, node, home):
