@@ -1,7 +1,7 @@
 """A folder of runs on this machine."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
@@ -80,10 +80,10 @@ class Runs:
 
     def of_skill(self, skill: str | None) -> Iterator[str]:
         """The ids, newest first, of the runs of the Skill in a folder of this name, or of any Skill."""
-        return (run_id for run_id in reversed(self.ids()) if self.is_of_skill(run_id, skill))
+        return (run_id for run_id in reversed(self.ids()) if self._is_of_skill(run_id, self.names(run_id), skill))
 
-    def is_of_skill(self, run_id: str, skill: str | None) -> bool:
-        listing = Listing(self.names(run_id))
+    def _is_of_skill(self, run_id: str, names: Iterable[str], skill: str | None) -> bool:
+        listing = Listing(names)
         return listing.holds_a_run and (skill is None or self._skill(run_id, listing) in (skill, None))
 
     def find(self, wanted: str | None, skill: str | None = None) -> str:

@@ -89,6 +89,11 @@ class Equipment:
     def version(self, agent: str, environment: Environment) -> str:
         return adapter(agent).version(self.program(agent, environment).version_output)
 
+    def versions(self, environment: Environment) -> dict[str, str]:
+        """By agent, for the roles that are signed in."""
+        agents = {self.settings.role(role).agent for role in self.access}
+        return {agent: self.version(agent, environment) for agent in agents}
+
 
 @contextmanager
 def equip(

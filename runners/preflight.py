@@ -3,19 +3,19 @@
 import functools
 import tempfile
 import threading
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import msgspec
 
-from recorder.events import Role
 from recorder.redaction import Secrets
 from recorder.refusal import Refusal
 from runners.agents import adapter
 from runners.equipment import Equipment
 from runners.grading import needs_sandbox, passes_untouched, programs_needed
+from runners.grading.findings import place
 from runners.plan import Plan, Versions
 from runners.runtime import bench_for
 from runners.sandboxes import probes
@@ -34,17 +34,16 @@ def _about(task: TaskSpec) -> Iterator[None]:
         raise Refusal(f'task "{task.name}": {error}') from error
 
 
-def check_equipment(plan: Plan, tasks: list[TaskSpec], roles: Collection[Role], equipment: Equipment) -> Versions:
+def check_equipment(plan: Plan, tasks: list[TaskSpec], equipment: Equipment) -> Versions:
     """Get each task's image, and prove that the roles' CLIs run there. Returns their versions by task and agent."""
-    agents = {plan.settings.role(role).agent for role in roles}
     needed: dict[str | None, dict[str, TaskSpec]] = {}
     versions = {}
     for task in tasks:
         with _about(task):
             image = equipment.image(task.environment)
-        versions[task.name] = {agent: equipment.version(agent, task.environment) for agent in agents}
+        versions[task.name] = equipment.versions(task.environment)
         needed.setdefault(image, {}).update(dict.fromkeys(programs_needed(task), task))
-    if "subject" in roles:
+    if "subject" in equipment.access:
         for task in {task.environment: task for task in tasks if task.interaction.mode == "auto_user"}.values():
             with _about(task):
                 _check_resumes(plan.settings.subject.agent, task, equipment)
@@ -140,13 +139,15 @@ def find_masked(plan: Plan, secrets: Secrets) -> list[str]:
     def holds(part: object) -> bool:
         return secrets.mask(encoded := msgspec.json.encode(part)) != encoded
 
-    tasks = [task for task in plan.tasks if holds((task, plan.settings))] if secrets else []
+    if not secrets:
+        return []
+    tasks = plan.tasks if holds(plan.settings) else list(filter(holds, plan.tasks))
     for task in tasks:
         for check in task.rules.checks:
             if isinstance(check, FileContains | JsonEquals | ResponseHas) and holds(check):
                 raise Refusal(
                     secrets.mask_text(
-                        f'task "{task.name}": {check.field} holds the value of a credential, which is masked in all '
+                        f"{place(task.name, check)} holds the value of a credential, which is masked in all "
                         'that checks read. Look for "[REDACTED]" or, if it is no secret, change the variable.'
                     )
                 )

@@ -54,7 +54,7 @@ def resume(run_id: str, choices: Choices, launch: Launch, recall: Callable[[tupl
         tasks = [plan.by_name[name] for name in dict.fromkeys(trial.task for trial in trials)]
         trees = history.load_trees(plan.trees(tasks), equipment.snapshots)
         trials, stored = history.load_work(plan, trials, trees, equipment.snapshots)
-        versions = preflight.check_equipment(plan, tasks, equipment.access, equipment)
+        versions = preflight.check_equipment(plan, tasks, equipment)
         if working:
             check_same_versions(plan.versions, versions, "here")
             _check_same_model(plan, equipment)

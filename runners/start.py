@@ -30,7 +30,8 @@ def start(
     roles = settings.roles(None if suite.needs_generation else suite.tasks)
     with launch.equip(settings, roles) as equipment, ExitStack() as stack:
         plan, notices = _prepare(suite, settings, gates, equipment, launch)
-        execute = stack.enter_context(launch.executor_for(plan, planned_trials(plan), equipment))
+        trials = planned_trials(plan)
+        execute = stack.enter_context(launch.executor_for(plan, trials, equipment))
         version = equipment.version(settings.subject.agent, plan.tasks[0].environment if plan.tasks else Environment())
 
         stack.enter_context(launch.runs.hold(run_id))
@@ -46,14 +47,15 @@ def start(
                 spent_usd = generate(runtime, suite, cache)
                 launch.observer.note(f"A model wrote the tasks in {cache}. Copy it to comet/eval.yaml to keep them.")
                 plan, notices = _prepare(again(), settings, gates, equipment, launch)
-                execute = stack.enter_context(launch.executor_for(plan, planned_trials(plan), equipment))
+                trials = planned_trials(plan)
+                execute = stack.enter_context(launch.executor_for(plan, trials, equipment))
             except (RoleFailed, SandboxError, Refusal) as failure:
                 stream.append(plan.scope(), [RunStopped("aborted", f"There are no tasks to run. {failure}")])
                 return
             runtime = replace(runtime, plan=plan)
         record_tasks(plan, notices, stream)
         save_plan(plan, plan.trees(), equipment.snapshots, stream, runtime.contents)
-        launch.carry_out(runtime, planned_trials(plan), execute, run_id, spent_usd)
+        launch.carry_out(runtime, trials, execute, run_id, spent_usd)
 
 
 def _prepare(
@@ -79,7 +81,7 @@ def settle_tasks(plan: Plan, equipment: Equipment, launch: Launch) -> list[tuple
     """Preflight for tasks whose trees are in place. Fills in the plan, and returns what the report should point out."""
     plan.masked = preflight.find_masked(plan, equipment.secrets)
     # In a re-score, what the subject worked with is in the plan already, and stays.
-    for name, versions in preflight.check_equipment(plan, plan.tasks, equipment.access, equipment).items():
+    for name, versions in preflight.check_equipment(plan, plan.tasks, equipment).items():
         plan.versions[name] = versions | plan.versions.get(name, {})
     plan.images = {task.name: equipment.image(task.environment) for task in plan.tasks} | plan.images
     preflight.set_up(plan, equipment, launch.stop)

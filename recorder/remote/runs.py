@@ -54,8 +54,8 @@ class RemoteRuns(Runs):
         ids, downloads = self.ids(), self._downloads.folder
 
         def open_one(run_id: str) -> RunLog | Refusal | None:
-            listing = Listing(sizes := log_files(self._store, run_id))
-            if not listing.holds_a_run or (skill and self._skill(run_id, listing) not in (skill, None)):
+            sizes = log_files(self._store, run_id)
+            if not self._is_of_skill(run_id, sizes, skill):
                 return None
             try:
                 return Fetch(self._store, self.folder / run_id, downloads, segments).open(sizes, whole)

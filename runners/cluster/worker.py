@@ -70,9 +70,8 @@ def node_name(host: str, node_id: str) -> str:
 
 def versions_here(plan: Plan, tasks: list[str], equipment: Equipment) -> Versions:
     """Tasks that are yet to be drafted will have the generic environment, so a node can be refused before that."""
-    agents = {plan.settings.role(role).agent for role in equipment.access}
     environments = {name: plan.by_name[name].environment for name in tasks} or {"": Environment()}
-    return {name: {agent: equipment.version(agent, one) for agent in agents} for name, one in environments.items()}
+    return {name: equipment.versions(environment) for name, environment in environments.items()}
 
 
 class _Outbox:
@@ -118,7 +117,7 @@ class _Worker:
             self._equipment = equipment = stack.enter_context(equip(plan.settings, access, plan.sandbox, hidden))
             unpack(orders["contexts"], equipment.snapshots, self._unpacked)
             tasks = [plan.by_name[name] for name in briefing.tasks]
-            preflight.check_equipment(plan, tasks, access, equipment)
+            preflight.check_equipment(plan, tasks, equipment)
             check_same_versions(briefing.versions, versions_here(plan, briefing.tasks, equipment), "there")
             for name in briefing.tasks:
                 image_was_rebuilt(plan, name, equipment)

@@ -39,10 +39,8 @@ class Problem(msgspec.Struct, frozen=True, kw_only=True):
     def __str__(self) -> str:
         place = self.file and (f"{self.file}:{self.line}" if self.line else self.file)
         # A task with no usable name goes by its field, which the message gives already.
-        named = (
-            self.task and not (self.task.endswith("]") and self.message.startswith(self.task)) and f'task "{self.task}"'
-        )
-        return ": ".join(part for part in (place, named, self.message) if isinstance(part, str) and part)
+        named = self.task and not (self.task.endswith("]") and self.message.startswith(self.task))
+        return ": ".join(filter(None, (place, f'task "{self.task}"' if named else None, self.message)))
 
 
 class RoleChoice(msgspec.Struct, frozen=True, kw_only=True):
