@@ -3,8 +3,7 @@
 import os
 import threading
 import time
-from collections.abc import Generator
-from contextlib import closing
+from collections.abc import Iterator
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -118,38 +117,35 @@ class Driver:
             unfit = ",".join(self._unfit)
         task = _run.options(label_selector={"ray.io/node-id": f"!in({unfit})"}) if unfit else _run
         results = task.remote(self._orders, runtime.stream.run_id, msgspec.msgpack.encode(trial), parcels)
-        with closing(self._messages(results, runtime.stop)) as messages:
-            for kind, value in messages:
-                if kind == "began":
-                    relay.node = value
-                elif kind == "batch":
-                    relay.append(value)
-                elif kind == "sync":
-                    runtime.stream.sink.sync()
-                else:
-                    self._leave_out(runtime, *value)
-                    return False
-        return True
+        taken = True
+        for kind, value in self._messages(results, runtime.stop):
+            if kind == "began":
+                relay.node = value
+            elif kind == "batch":
+                relay.append(value)
+            elif kind == "sync":
+                runtime.stream.sink.sync()
+            else:
+                self._leave_out(runtime, *value)
+                taken = False
+        return taken
 
-    def _messages(self, results: Any, stop: threading.Event) -> Generator[worker.Message]:
-        """After Ctrl-C a running task is heard out, and one that still waits for a slot is not."""
+    def _messages(self, results: Any, stop: threading.Event) -> Iterator[worker.Message]:
+        """After Ctrl-C a running task is heard out, and one that still waits for a slot is not.
+
+        No task is ever cancelled: Ray kills the driver when a cancellation meets the task's own end. The switch stops
+        those that run, and one that gets its slot later starts nothing.
+        """
         patience, stopped_at = 4 * POLL_SECONDS, None
-        try:
-            while stopped_at is None or time.monotonic() < stopped_at + patience:
-                if self._head.lost.is_set():
+        while not self._head.lost.is_set() and (stopped_at is None or time.monotonic() < stopped_at + patience):
+            if stopped_at is None and stop.is_set():
+                stopped_at = time.monotonic()
+                self._stop_workers()
+            if ray.wait([results], timeout=POLL_SECONDS, fetch_local=False)[0]:
+                if (ref := next(results, None)) is None:
                     return
-                if stopped_at is None and stop.is_set():
-                    stopped_at = time.monotonic()
-                    self._stop_workers()
-                if ray.wait([results], timeout=POLL_SECONDS, fetch_local=False)[0]:
-                    if (ref := next(results, None)) is None:
-                        return
-                    patience = STOP_SECONDS
-                    yield ray.get(ref)
-        except BaseException:
-            ray.cancel(results, recursive=False)
-            raise
-        ray.cancel(results, recursive=False)
+                patience = STOP_SECONDS
+                yield ray.get(ref)
 
     def _leave_out(self, runtime: Runtime, node_id: str, problem: str) -> None:
         message = f"Ray node {_nodes().get(node_id, node_id[:8])} was left out: {problem}"
