@@ -14,6 +14,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from recorder.refusal import Refusal
+from runners.sandboxes.contract import IMAGE_VARIABLES
 
 HEAD_SILENCE_SECONDS = 20
 _CONNECT_SECONDS = 5
@@ -45,13 +46,14 @@ def _join(address: str, neutral_folder: Path) -> None:
 
     ray._private.worker._worker_logs_enabled = False  # a node's death is printed to stdout, whatever log_to_driver says
     on_sigterm, on_exception = signal.getsignal(signal.SIGTERM), sys.excepthook
+    variables = _WORKER_VARIABLES | {name: os.environ.get(name, "") for name in IMAGE_VARIABLES}
     try:
         with chdir(neutral_folder):  # workers import from the driver's folder, and a Skill's files must not run there
             ray.init(
                 address,
                 log_to_driver=False,
                 logging_level=logging.CRITICAL,
-                runtime_env={"env_vars": _WORKER_VARIABLES},
+                runtime_env={"env_vars": variables},
             )
     except Exception as error:
         raise Refusal(

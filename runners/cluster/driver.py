@@ -46,9 +46,8 @@ class Driver:
         self._lock = threading.Lock()
         tasks = list(dict.fromkeys(trial.task for trial in trials))
         contexts = {context for name in tasks if (context := plan.by_name[name].environment.context)}
-        variables = {name: os.environ.get(name, "") for name in worker.IMAGE_VARIABLES}
         versions = worker.versions_here(plan, tasks, equipment)
-        briefing = worker.Briefing(plan, tasks, versions, list(map(str, hidden)), variables)
+        briefing = worker.Briefing(plan, tasks, versions, list(map(str, hidden)))
         self._head = HeadWatch(ray.get_runtime_context().gcs_address)
         self._orders: worker.Orders = {
             "version": version("comet-eval"),

@@ -5,7 +5,6 @@ nothing. Its scratch folder is removed, with whatever runs in it, when the proce
 driver goes.
 """
 
-import os
 import queue
 import socket
 import threading
@@ -33,11 +32,9 @@ from runners.grading.contract import Stopped
 from runners.plan import Plan, Versions
 from runners.resume import check_same_versions, image_was_rebuilt
 from runners.runtime import Runtime
-from runners.sandboxes.contract import READY_IMAGE_VARIABLE, SandboxError
+from runners.sandboxes.contract import SandboxError
 from runners.tasks.spec import Environment
 from runners.trial import Trial
-
-IMAGE_VARIABLES = (READY_IMAGE_VARIABLE, "BENCH_CC_VERSION")
 
 Message = tuple[Literal["began", "batch", "sync", "unfit"], Any]
 """With the node's name; an Arrow batch as bytes; nothing; and the node's id and what is wrong with it."""
@@ -53,8 +50,6 @@ class Briefing(msgspec.Struct, frozen=True):
     versions: Versions
     """The driver's."""
     hidden: list[str]
-    variables: dict[str, str]
-    """The driver's IMAGE_VARIABLES. An empty one is not set."""
 
 
 class Switch:
@@ -111,7 +106,6 @@ class _Worker:
         briefing = msgspec.msgpack.decode(ray.get(sent), type=Briefing)
         access = msgspec.msgpack.decode(orders["access"], type=dict[Role, Access])
         self._plan = plan = briefing.plan
-        os.environ.update(briefing.variables)
         with ExitStack() as stack:
             hidden = map(Path, briefing.hidden)
             self._equipment = equipment = stack.enter_context(equip(plan.settings, access, plan.sandbox, hidden))

@@ -11,6 +11,9 @@ WORKSPACE = "/workspace"
 HOME = "/home/agent"
 READY_IMAGE_VARIABLE = "COMET_EVAL_IMAGE"
 """It names an image to use in place of the generic one."""
+CLI_VERSION_VARIABLE = "BENCH_CC_VERSION"
+IMAGE_VARIABLES = (READY_IMAGE_VARIABLE, CLI_VERSION_VARIABLE)
+"""All that the environment says about images. An empty one is not set."""
 
 Stream = Literal["stdout", "stderr"]
 OnOutput = Callable[[Stream, bytes], None]

@@ -12,7 +12,7 @@ from docker.errors import NotFound
 
 from recorder.hashes import PREFIX, hash_value
 from recorder.refusal import Refusal
-from runners.sandboxes.contract import READY_IMAGE_VARIABLE, Cli, SandboxError
+from runners.sandboxes.contract import CLI_VERSION_VARIABLE, READY_IMAGE_VARIABLE, Cli, SandboxError
 from runners.sandboxes.engine import IMAGE_LABEL, engine_errors
 from runners.trees import Trees
 
@@ -44,7 +44,7 @@ class Images:
         )
 
     def of_task(self, context: Path, dockerfile: str) -> str:
-        arguments = {"CLAUDE_CODE_VERSION": os.environ.get("BENCH_CC_VERSION") or "latest"}
+        arguments = {"CLAUDE_CODE_VERSION": os.environ.get(CLI_VERSION_VARIABLE) or "latest"}
         way_out = "Fix the Dockerfile. If it needs BuildKit, build it yourself and name the image in execution.image."
         return self._build(f"an image from the task's {dockerfile}", context, dockerfile, arguments, way_out)
 
