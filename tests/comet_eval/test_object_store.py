@@ -7,8 +7,8 @@ import sys
 import pyarrow.parquet as pq
 import pytest
 
-from tests.rigs.command import Project, task, wait_for
-from tests.rigs.ray_cluster import HOLD, held, holding_nobody
+from tests.rigs.barrier import barrier
+from tests.rigs.command import Project, task
 from tests.rigs.s3 import KEY, READER_KEY, SECRET, bucket, server  # noqa: F401
 
 # ruff: noqa: F811
@@ -88,11 +88,12 @@ def test_a_wrong_store_is_refused_before_any_trial(project, bucket, uri):
 
 
 def test_an_outage_in_mid_run_loses_nothing(project, elsewhere, bucket):
-    project.manifest(task(prompt=f"{HOLD}; touch done.txt"))
-    process = project.start("--log-root", bucket.uri, "--count", 4, "--jobs", 1)
-    wait_for(held)
-    bucket.away = True
-    with holding_nobody():
+    with barrier() as held:
+        project.manifest(task(prompt=f"{held.command}; touch done.txt"))
+        process = project.start("--log-root", bucket.uri, "--count", 4, "--jobs", 1)
+        held.wait_for(1)
+        bucket.away = True
+        held.lift()
         assert any("being retried" in line for line in process.stderr)
         bucket.away = False
         project.finish(process).expect(0)
@@ -103,12 +104,13 @@ def test_an_outage_in_mid_run_loses_nothing(project, elsewhere, bucket):
 
 
 def test_resume_publishes_what_a_long_outage_held_back(project, elsewhere, bucket):
-    project.manifest(task(prompt=f"{HOLD}; touch done.txt"))
     project.env["COMET_EVAL_STORE_WAIT"] = "0"
-    process = project.start("--log-root", f"s3://{KEY}:{SECRET}@{bucket.prefix}", "--count", 2)
-    wait_for(held)
-    bucket.away = True
-    with holding_nobody():
+    with barrier() as held:
+        project.manifest(task(prompt=f"{held.command}; touch done.txt"))
+        process = project.start("--log-root", f"s3://{KEY}:{SECRET}@{bucket.prefix}", "--count", 2)
+        held.wait_for(1)
+        bucket.away = True
+        held.lift()
         err = project.finish(process).expect(3).err
     assert f"--log-root {bucket.uri} --resume --run" in err and SECRET not in err
     bucket.away = False

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -85,7 +86,7 @@ class Project:
             "ANTHROPIC_API_KEY": "dummy",
         }
         self.use_sandbox("bubblewrap")
-        self.flags = []
+        self.flags, self._started = [], []
 
     def use_sandbox(self, name):
         self.env["DOCKER_HOST"] = f"unix://{self.folder}/no-engine"
@@ -129,7 +130,18 @@ class Project:
 
     def start(self, *args, **popen):
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-        return subprocess.Popen([COMET, "eval", *map(str, args)], cwd=self.root, env=self.env, **pipes | popen)
+        process = subprocess.Popen([COMET, "eval", *map(str, args)], cwd=self.root, env=self.env, **pipes | popen)
+        self._started.append(process)
+        return process
+
+    def close(self):
+        """End what a failed test left running, and show what it said, which is often the cause."""
+        for process in self._started:
+            if process.returncode is None:
+                print(f"{process.args} was not waited for. Its exit code so far: {process.poll()}")
+                process.kill()
+                with suppress(ValueError, subprocess.TimeoutExpired):  # its pipes are closed, or lent to a child
+                    print(*process.communicate(timeout=10), sep="\n")
 
     def finish(self, process):
         try:

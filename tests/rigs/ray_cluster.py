@@ -27,15 +27,15 @@ VARIABLES = {
     "RAY_AUTH_TOKEN": "dummy-cluster-token",
 }
 HOLD = "sleep 654"
-"""In a prompt or a check, it waits for the test, however slow the machine is."""
+"""In a prompt or a check, it waits for the test. Unlike at a barrier, the test can tell on which node it waits."""
 
 
 def processes():
     """The id, parent and command line of every live process."""
     for folder in Path("/proc").glob("[0-9]*"):
         with suppress(OSError):
-            state, parent = (folder / "stat").read_text().rpartition(")")[2].split()[:2]
-            if state != "Z":
+            state, parent = (folder / "stat").read_bytes().rpartition(b")")[2].split()[:2]
+            if state != b"Z":
                 yield int(folder.name), int(parent), (folder / "cmdline").read_bytes().decode(errors="replace")
 
 
