@@ -30,7 +30,17 @@ def dispatch(options: Options) -> int:
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     gc.set_threshold(50_000)  # imports and parsing make many objects and few cycles
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]  # a report holds text that a locale may lack
-    interruption = Interruption()
+    interruption, code = Interruption(), INCOMPLETE
+    try:
+        code = _carry_out(options, interruption)
+        interruption.may_raise = False
+    except Interrupted:
+        say("Interrupted.")
+    gc.freeze()  # so that the interpreter's exit does not walk every object
+    return interruption.exit_code or code
+
+
+def _carry_out(options: Options, interruption: Interruption) -> int:
     try:
         options.check()
         command = _Command(options, interruption)
@@ -49,15 +59,12 @@ def dispatch(options: Options) -> int:
     except OSError as error:
         say(f"{error.filename or 'comet eval'}: {error.strerror or error}.")
         code = REFUSED
-    except Interrupted:
-        say("Interrupted.")
     except Exception:
         if interruption.exit_code is None:  # a library may turn the interruption into an error of its own
             sys.excepthook(*sys.exc_info())
             say("That is a fault in comet eval. Whatever was recorded is kept: see --report and --resume.")
         code = INCOMPLETE  # never 1, which CI would take for a verdict
-    gc.freeze()  # so that the interpreter's exit does not walk every object
-    return interruption.exit_code or code
+    return code
 
 
 def _environment() -> Mapping[str, str]:

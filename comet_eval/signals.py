@@ -1,11 +1,17 @@
-"""Ctrl-C and SIGTERM: stop the agents, seal the log and report. A second one ends the process at once."""
+"""Ctrl-C and SIGTERM: stop the agents, seal the log and report. A later one ends the process at once."""
 
+import os
+import select
 import signal
 import threading
+import time
 from collections.abc import Callable
 from types import FrameType
 
 from comet_eval.messages import say
+
+ECHO_SECONDS = 1.0
+"""Signals this soon after the first are the same request. `timeout` sends one to the process and one to its group."""
 
 
 class Interrupted(BaseException):
@@ -13,21 +19,43 @@ class Interrupted(BaseException):
 
 
 class Interruption:
+    """Any thread may take a signal, and Python's handler waits until the main one wakes, so a watcher sets `stop`."""
+
     def __init__(self) -> None:
         self.stop = threading.Event()
         self.exit_code: int | None = None
         self.can_wind_down: Callable[[], bool] = lambda: False
+        self.may_raise = True
         # Under nohup, SIGHUP is ignored and has to stay so.
         self._signals = [signal.SIGINT, signal.SIGTERM]
         self._signals += [signal.SIGHUP] * (signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN)
+        self._arrivals, writer = os.pipe()
+        os.set_blocking(writer, False)
+        signal.set_wakeup_fd(writer)
+        threading.Thread(target=self._watch, name="signals", daemon=True).start()
         for number in self._signals:
             signal.signal(number, self._handle)
 
     def _handle(self, number: int, _: FrameType | None) -> None:
-        self.exit_code = 128 + number
-        for each in self._signals:
-            signal.signal(each, signal.SIG_DFL)
-        self.stop.set()
-        if not self.can_wind_down():
+        """It takes no lock, since the main thread may hold any."""
+        self.exit_code = self.exit_code or 128 + number
+        first, self.may_raise = self.may_raise, False
+        if first and not self.can_wind_down():
             raise Interrupted
-        threading.Thread(target=say, args=("\nStopping the agents. Finished trials are kept.",)).start()
+
+    def _watch(self) -> None:
+        self.exit_code = 128 + self._next_signal()
+        self.stop.set()
+        if self.can_wind_down():  # from another thread, as the terminal may be stalled
+            threading.Thread(
+                target=say, args=("\nStopping the agents. Finished trials are kept.",), daemon=False
+            ).start()
+        time.sleep(ECHO_SECONDS)
+        while select.select([self._arrivals], [], [], 0)[0]:
+            os.read(self._arrivals, 1)
+        os._exit(128 + self._next_signal())
+
+    def _next_signal(self) -> int:
+        while (number := os.read(self._arrivals, 1)[0]) not in self._signals:
+            pass
+        return number
