@@ -22,6 +22,7 @@ GRACE_SECONDS = 2.0
 START_SECONDS = 120.0
 KILL_SECONDS = 20.0
 _TICK_SECONDS = 0.1
+_STALL_SECONDS = 1.0
 
 _LAUNCHER = f"""comet_newline='
 '
@@ -103,11 +104,15 @@ def _make_mount_point(folder: Path, point: Path, *, is_folder: bool) -> None:
 
 
 def supervise(running: Running, job: Job, on_output: OnOutput, stop: threading.Event | None) -> Cause:
-    """Pass on a job's output until it ends, and end it when its time is up. The clock starts with its program."""
+    """Pass on a job's output until it ends, and end it when its time is up. The clock starts with its program.
+
+    It stands still while we do, as after Ctrl-Z or on a stalled disk: the job may have ended, or be waiting for us.
+    """
     cause: Cause = "exited"
     preamble: bytes | None = b""
     spoke = False  # Docker copies the two streams apart, so the job's stdout can overtake the launcher's NUL
-    deadline = time.monotonic() + START_SECONDS
+    looked = time.monotonic()
+    deadline = looked + START_SECONDS
     steps = [(signal.SIGTERM, GRACE_SECONDS), (signal.SIGKILL, KILL_SECONDS)]
     if job.program:  # after SIGINT, and not after SIGTERM, Claude Code still reports what the turn has cost
         steps.insert(0, (signal.SIGINT, GRACE_SECONDS))
@@ -117,19 +122,23 @@ def supervise(running: Running, job: Job, on_output: OnOutput, stop: threading.E
                 before, started, data = data.partition(b"\0")
                 preamble = None if started else preamble + before
                 if started and cause == "exited":
-                    deadline = time.monotonic() + job.timeout
+                    looked = time.monotonic()
+                    deadline = looked + job.timeout
             if data:
                 spoke = True
                 on_output(stream, data)
+        earlier, looked = looked, time.monotonic()
+        if looked - earlier > _STALL_SECONDS:
+            deadline += looked - earlier - _TICK_SECONDS
         stopping = cause == "exited" and stop is not None and stop.is_set()
-        if stopping or time.monotonic() >= deadline:
+        if stopping or looked >= deadline:
             if not steps:
                 raise SandboxError("The sandbox did not end when it was killed.")
             if cause == "exited":
                 cause = "stopped" if stopping else "timeout"
             signum, seconds = steps.pop(0)
             running.send(signum if preamble is None or spoke else signal.SIGKILL)
-            deadline = time.monotonic() + seconds
+            deadline = looked + seconds
     if preamble is not None and cause != "stopped":
         raise SandboxError(f"The sandbox did not start: {preamble.decode(errors='replace').strip() or 'no message'}")
     return cause

@@ -2,6 +2,7 @@ import signal
 import subprocess
 import threading
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
@@ -39,3 +40,13 @@ def test_a_job_that_has_spoken_is_asked_to_stop_whichever_stream_arrives_first(o
     job = Job(argv=("agent",), workspace=Path(), timeout=60)
     assert launch.supervise(running, job, lambda *_: stop.set(), stop) == "stopped"
     assert running.signals == [signal.SIGTERM]
+
+
+@pytest.mark.parametrize(("pause", "cause"), [(90, "exited"), (0.9, "timeout")])
+def test_a_jobs_clock_stands_still_while_the_harness_does(monkeypatch, pause, cause):
+    clock = [0.0]
+    monkeypatch.setattr(launch, "time", SimpleNamespace(monotonic=lambda: clock[0]))
+    reads = iter([[("stderr", b"\0")], [("stdout", b"a")], [("stdout", b"b")], None])
+    running = SimpleNamespace(read=lambda _: next(reads), send=lambda _: None)
+    job = Job(argv=("check",), workspace=Path(), timeout=1)
+    assert launch.supervise(running, job, lambda *_: clock.append(clock.pop() + pause), None) == cause
