@@ -16,7 +16,7 @@ import msgspec
 from docker import APIClient
 from docker.errors import APIError, DockerException, NotFound
 from docker.tls import TLSConfig
-from urllib3.exceptions import HTTPError
+from urllib3.exceptions import ClosedPoolError, HTTPError
 
 from runners.sandboxes.contract import SandboxError
 from runners.sandboxes.endpoint import Endpoint
@@ -31,7 +31,15 @@ PING_SECONDS = 10
 class _Client(APIClient):
     def send(self, request: Any, **options: Any) -> Any:
         """The SDK gives some calls no time limit, and a frozen engine would hold them for ever."""
-        return super().send(request, **options | {"timeout": options.get("timeout") or self.timeout})
+        options["timeout"] = options.get("timeout") or self.timeout
+        for _ in range(3):
+            try:
+                return super().send(request, **options)
+            except OSError as error:
+                # The SDK keeps a pool for each of the last 25 URLs, so other jobs can close ours before it is used.
+                if not isinstance(error.__context__, ClosedPoolError):
+                    raise
+        return super().send(request, **options)
 
 
 @contextmanager

@@ -152,6 +152,20 @@ def test_output_that_the_engine_still_holds_at_exit_waits_for_a_stalled_reader(b
         assert list(pool.map(received, sizes)) == list(sizes)
 
 
+def test_a_connection_pool_that_other_jobs_pushed_out_costs_no_job(box, monkeypatch):
+    adapter, closed = box.sandbox._client._custom_adapter, set()
+
+    def closed_at_first(url, proxies=None, pool_for=adapter.get_connection):
+        pool = pool_for(url, proxies)
+        if url.endswith("/wait") and not closed:
+            closed.add(url)
+            del adapter.pools[url]
+        return pool
+
+    monkeypatch.setattr(adapter, "get_connection", closed_at_first)
+    assert box.sh("echo paid").stdout == "paid\n" and closed
+
+
 def test_processes_are_limited(box, monkeypatch):
     monkeypatch.setattr("runners.sandboxes.docker.MAX_PROCESSES", 20)
     assert "fork" in box.sh("for i in $(seq 40); do sleep 9 & done").stderr
