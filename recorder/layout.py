@@ -80,6 +80,10 @@ class Listing:
         return [session for session in self.opens if session > max(self.seals, default=0)]
 
     @property
+    def is_sealed(self) -> bool:
+        return bool(self.seals) and not self.unsealed
+
+    @property
     def last_session(self) -> int:
         return max((*self.opens, *self.seals), default=0)
 

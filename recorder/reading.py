@@ -68,17 +68,22 @@ def kind_of(event_type: type[Event]) -> str:
 def open_run(run_folder: Path) -> RunLog:
     """Verify a run's log, or raise DamagedLog."""
     try:
-        names = set(os.listdir(run_folder / "log"))
+        names = _names(run_folder)
         while True:
             try:
                 return _open(run_folder, Listing(names))
             except (DamagedLog, FileNotFoundError):
                 # A live run may have rolled a journal, or sealed, since the folder was listed.
-                before, names = names, set(os.listdir(run_folder / "log"))
+                before, names = names, _names(run_folder)
                 if before == names:
                     raise
     except OSError as error:
         raise Refusal(f"The log of {run_folder} cannot be read: {error}.") from error
+
+
+def _names(run_folder: Path) -> set[str]:
+    """A long listing takes several system calls, and one roll between them can hide both journal and segment."""
+    return {*os.listdir(run_folder / "log"), *os.listdir(run_folder / "log")}
 
 
 def _open(run_folder: Path, listing: Listing) -> RunLog:

@@ -106,5 +106,8 @@ class Runs:
         """None when that cannot be told, so that a damaged run is opened and named rather than passed over."""
         try:
             return msgspec.json.decode(self.read_file(run_id, listing.header_name or ""), type=Header).skill
+        except FileNotFoundError:  # a live run has sealed since it was listed
+            later = Listing(self.names(run_id))
+            return self._skill(run_id, later) if later.header_name != listing.header_name else None
         except (OSError, ValueError):
             return None

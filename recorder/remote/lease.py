@@ -1,8 +1,8 @@
 """One writer for a run, in a store that has no locks.
 
-Each holder has a file of its own, `<generation>-<random>`, and the last name wins. A holder rewrites its file and then
-lists the folder; a newcomer writes its file and then rereads the holder's. So at least one of them sees the other.
-A lease lapses when a newcomer has watched it stand still, which needs no agreement between clocks.
+Each holder has a file of its own, `<generation>-<random>`, and the last generation wins. A holder rewrites its file
+and then lists the folder; a newcomer writes its file and then rereads the holder's. So at least one of them sees the
+other. A lease lapses when a newcomer has watched it stand still, which needs no agreement between clocks.
 """
 
 import os
@@ -29,6 +29,10 @@ class _Beat(msgspec.Struct, frozen=True):
     holder: str
     count: int
     released: bool = False
+
+
+def _generation(name: str) -> int:
+    return int(name.partition("-")[0] or 0)
 
 
 class Lease:
@@ -67,7 +71,7 @@ class Lease:
             if not self._lost:
                 began = time.monotonic()
                 self._write()
-                self._lost = max(self._names(), default="") > self._name
+                self._lost = any(_generation(name) > _generation(self._name) for name in self._names())
             if self._lost:
                 raise LeaseLost(f"Another process took over the run {self._run_id} while this one was out of touch.")
             self._renewed_at = began
@@ -79,7 +83,7 @@ class Lease:
         earlier = self._names()
         last = max(earlier, default="")
         seen = self._outwait(last) if last else None
-        self._name = f"{int(last.partition('-')[0] or 0) + 1:06}-{os.urandom(6).hex()}"
+        self._name = f"{_generation(last) + 1:06}-{os.urandom(6).hex()}"
         began = time.monotonic()
         self._write()
         rivals = self._names() - earlier - {self._name}

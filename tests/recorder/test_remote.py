@@ -94,6 +94,16 @@ def test_a_live_holder_is_refused_by_name(machine, monkeypatch):
         machine("b").hold("run").__enter__()
 
 
+def test_a_rival_that_came_too_late_does_not_evict_the_holder(tmp_path):
+    store = Store(tmp_path.as_uri())
+    with (holder := lease.Lease(store, "run")).held():
+        store.write("run/leases/000001-ffffffffffff", b"")
+        holder.renew()
+        store.write("run/leases/000002-000000000000", b"")
+        with pytest.raises(lease.LeaseLost):
+            holder.renew()
+
+
 def test_a_spool_that_could_not_be_published_is_kept_and_adopted(machine, tmp_path):
     with session(first := machine("a")) as say:
         cut_off(first)

@@ -2,15 +2,19 @@ import os
 import subprocess
 import sys
 import threading
+from types import SimpleNamespace
 
 import pytest
 
-from recorder import writing
+from recorder import reading, writing
 from recorder.events import LinePrinted, Scope
+from recorder.layout import Header
 from recorder.reading import open_run
+from recorder.redaction import Secrets
 from recorder.refusal import Refusal
+from recorder.runs import Runs
 from recorder.stream import LogFailed
-from recorder.writing import hold
+from recorder.writing import hold, session_stream
 from tests.rigs.command import wait_for
 from tests.rigs.logs import record
 from tests.rigs.parts import ROOT
@@ -121,6 +125,26 @@ def test_a_reader_beside_a_rolling_writer_sees_each_event_once(tmp_path, monkeyp
         if not alive:
             break
     assert len(found) == 120
+
+
+def test_a_listing_that_a_roll_left_short_hides_no_part(tmp_path, monkeypatch):
+    with record(tmp_path) as stream:
+        stream.append(Scope(), [LinePrinted("stdout", "safe")])
+        stream.sync()
+        short = [["0001.open"]]
+        monkeypatch.setattr(
+            reading, "os", SimpleNamespace(path=os.path, listdir=lambda p: short.pop() if short else os.listdir(p))
+        )
+        assert lines(tmp_path) == ["safe"]
+
+
+def test_a_run_that_seals_while_it_is_looked_at_is_not_taken_for_another_skills(tmp_path):
+    for name in ("mine", "theirs"):
+        with hold(tmp_path / name), session_stream(tmp_path / name, Header(run_id=name, skill=name), Secrets()):
+            pass
+    runs, before_the_seal = Runs(tmp_path), [["0001.open"]]
+    runs.names = lambda run_id: before_the_seal.pop() if before_the_seal else Runs.names(runs, run_id)
+    assert runs.find(None, "mine") == "mine"
 
 
 def test_only_one_process_holds_a_run(tmp_path):
