@@ -57,6 +57,7 @@ class _Attempt:
         self._turns: list[TurnEnded] = []
         self._saved = trial.saved
         self._answer: str | None = None
+        self._full_disks = runtime.equipment.full_disks
 
     def run(self) -> Result:
         stream, folder = self._runtime.stream, None
@@ -70,6 +71,8 @@ class _Attempt:
                 events, ended = self._grade(self._restore(self._saved) if self._saved else self._work())
             except (RoleFailed, SandboxError, OSError, Refusal) as error:
                 cause = _cause(error)
+                if cause == "disk_full":
+                    self._runtime.equipment.full_disks += 1
                 events, ended = [], AttemptEnded("error", str(error), cause, fatal=str(error) * (cause in FATAL))
             stream.append(self._scope, [*events, ended])
         finally:
@@ -177,8 +180,9 @@ class _Attempt:
 
     def _check_disk(self) -> None:
         """On a full disk the agent's writes and the checks' fail, which says nothing of the Skill."""
-        if shutil.disk_usage(self._folder).free < _FULL_DISK_BYTES:
-            raise RoleFailed("disk_full", f"The disk that holds {self._folder.parents[1]} is full. Free some space.")
+        is_full = shutil.disk_usage(self._folder).free < _FULL_DISK_BYTES
+        if is_full or self._runtime.equipment.full_disks != self._full_disks:
+            raise RoleFailed("disk_full", f"The disk that holds {self._folder.parents[1]} filled up. Free some space.")
 
 
 def _cause(error: Exception) -> str:

@@ -62,6 +62,10 @@ class Equipment:
         self.scratch = scratch
         self.snapshots = Snapshots(scratch)
         self.janitor = Janitor()
+        self.full_disks = 0
+        """How many attempts have found the disk full. Their end frees it, before others that it harmed can look."""
+        self.alone: dict[str, threading.Event] = {}
+        """By task: whether its checks have to run one at a time."""
         self._images: dict[Environment, str | None] = {}
         self._programs: dict[tuple[str, str | None], Program] = {}
         self._lock = threading.RLock()

@@ -29,4 +29,5 @@ def bench_for(task: TaskSpec, plan: Plan, equipment: Equipment, stop: threading.
         image=equipment.image(task.environment),
         folder_of=equipment.snapshots.folder_of,
         stop=stop,
+        alone=equipment.alone.setdefault(task.name, threading.Event()),
     )

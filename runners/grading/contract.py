@@ -40,6 +40,8 @@ class Bench(msgspec.Struct, frozen=True, kw_only=True):
     """A folder that holds the tree with this hash. It is shared: copy from it, or mount it read-only."""
     stop: threading.Event
     """When it is set, end the running job and raise Stopped."""
+    alone: threading.Event
+    """Set once a job of the task has found its port taken."""
 
 
 class Stopped(Exception):

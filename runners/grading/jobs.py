@@ -5,7 +5,7 @@ from pathlib import Path, PurePosixPath
 import msgspec
 
 from runners.grading.contract import Bench, Stopped
-from runners.grading.ports import PORT_TAKEN, TURNS
+from runners.grading.ports import PORT_TAKEN, TURNS, PortTaken
 from runners.sandboxes.contract import Job, Stream
 
 TAIL_BYTES = 1500
@@ -53,11 +53,12 @@ def run_job(
 ) -> Ending:
     """Keeps the last `stdout_bytes` of stdout. Raises SandboxError or Stopped."""
     job = Job(argv=argv, workspace=workspace, timeout=timeout, image=bench.image, env=env or {}, mounts=mounts)
-    with TURNS.together():
+    alone = bench.alone.is_set()
+    with TURNS.alone() if alone else TURNS.together():
         ending, port_taken = _run(job, bench, stdout_bytes)
-    if port_taken:  # even a pass is in doubt, as it may have talked to another trial's server
-        with TURNS.alone():
-            ending, _ = _run(job, bench, stdout_bytes)
+    if port_taken and not alone:
+        bench.alone.set()
+        raise PortTaken
     return ending
 
 

@@ -49,13 +49,20 @@ class Grader:
 
     def __init__(self, root, sandbox=None, image=None):
         self.root, self.sandbox, self.image = root, sandbox, image
-        self.skills, self.stop = (SKILL,), threading.Event()
+        self.skills, self.stop, self.alone = (SKILL,), threading.Event(), threading.Event()
         write(root / "skill", {"SKILL.md": "notes"})
 
     @property
     def bench(self):
         skill = SkillSpec(skills=self.skills, hash="")
-        return Bench(skill=skill, sandbox=self.sandbox, image=self.image, folder_of=self.root.joinpath, stop=self.stop)
+        return Bench(
+            skill=skill,
+            sandbox=self.sandbox,
+            image=self.image,
+            folder_of=self.root.joinpath,
+            stop=self.stop,
+            alone=self.alone,
+        )
 
     def fill(self, files):
         self.workspace = write(Path(tempfile.mkdtemp(dir=self.root)), files)
