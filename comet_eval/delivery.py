@@ -11,6 +11,7 @@ import msgspec
 from comet_eval.messages import say, shown, silence
 from comet_eval.options import Options
 from comet_eval.places import Places
+from recorder.layout import Listing
 from recorder.reading import RunLog
 from recorder.refusal import Refusal
 
@@ -76,12 +77,19 @@ class Delivery:
 
             comparison = compare(log, self._other)
         written = self._write(log, report, comparison)
+        if self._options.mode == "report" and self._has_ended_since(
+            log
+        ):  # so its final reports may just have been lost
+            return self.deliver(self._places.runs.open(log.folder.name))
         printed = self._print(report, comparison)
         if written:
             say(f"Reports in {shown(log.folder)}:\n  {', '.join(path.name for path in written)}")
         # Publishing comes last, since it removes the local copy of a log that is kept in a store.
         sent = ["langsmith" not in self.reporting or self._upload(log, report), self._publish(log, written)]
         return report.exit_code if printed and all(sent) else INCOMPLETE
+
+    def _has_ended_since(self, log: RunLog) -> bool:
+        return not log.sealed and Listing(self._places.runs.names(log.folder.name)).is_sealed
 
     def _print(self, report: "Report", comparison: "Comparison | None") -> bool:
         from projections.terminal import print_report

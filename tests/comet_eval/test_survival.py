@@ -1,15 +1,20 @@
 """Nothing that was paid for is lost: kills, signals, full disks, outages and spending limits."""
 
+import fcntl
 import io
 import os
 import shutil
 import signal
 import subprocess
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from benchmarks.soak import soak
+from comet_eval.delivery import Delivery
+from comet_eval.options import Options
+from comet_eval.places import find_places
 from projections.report import build_report
 from recorder.events import AttemptEnded, SubjectFinished, ToolCalled
 from recorder.reading import open_run
@@ -64,6 +69,29 @@ def test_a_stopped_run_reports_at_once_leaves_nothing_behind_and_resumes(project
     assert "already has a verdict" in project.comet("--resume").expect(0).err
 
 
+def test_two_signals_at_once_that_another_thread_takes_are_one_request_to_stop(project):
+    project.manifest(task(prompt="sleep 600"))
+    process = project.start("--count", 3, "--jobs", 1)
+    wait_for(lambda: count(project, ToolCalled))
+    thread = int(os.listdir(f"/proc/{process.pid}/task")[1])
+    os.kill(thread, signal.SIGTERM)  # Linux offers it to that thread first
+    os.kill(thread, signal.SIGHUP)
+    assert project.finish(process).code in (129, 143)
+    assert project.sql("SELECT status FROM events WHERE kind = 'turn.ended'") == [("stopped",)]
+    assert open_run(*project.runs()).sealed
+
+
+def test_a_later_signal_ends_a_process_that_cannot_finish(project):
+    project.manifest(task(prompt="sleep 600"))
+    reader, writer = os.pipe()
+    with open(reader), open(writer, "wb", buffering=0) as stalled:
+        stalled.write(bytes(fcntl.fcntl(writer, fcntl.F_GETPIPE_SZ)))
+        process = project.start(stdout=stalled)
+        wait_for(lambda: count(project, ToolCalled))
+        wait_for(lambda: process.terminate() or process.poll())
+    project.finish(process).expect(143)
+
+
 def test_a_live_run_can_be_read_but_not_resumed(project):
     project.manifest(task("quick"), task("slow", "sleep 600"))
     process = project.start()
@@ -73,6 +101,23 @@ def test_a_live_run_can_be_read_but_not_resumed(project):
     assert "Another process holds" in project.comet("--resume").expect(2).err
     process.terminate()
     project.finish(process).expect(143)
+
+
+def test_a_report_of_a_live_run_does_not_outlast_the_final_one(project, monkeypatch):
+    def build_while_the_run_ends(log):
+        if process.returncode is None:
+            held.lift()
+            project.finish(process).expect(0)
+        return build_report(log)
+
+    monkeypatch.setattr("projections.report.build_report", build_while_the_run_ends)
+    with barrier() as held:
+        project.manifest(task(prompt=f"{held.command}; touch done.txt"))
+        process = project.start()
+        held.wait_for(1)
+        delivery = Delivery(Options(target=project.root, report=True), find_places(project.root, None, None), {}, None)
+        assert delivery.deliver(open_run(*project.runs())) == 0
+    assert project.report()["verdict"] == "passed"
 
 
 def test_when_the_subject_had_finished_only_the_grading_is_redone(project):
@@ -228,6 +273,26 @@ def test_a_full_scratch_disk_is_not_a_failure_of_the_skill(project):
     done = on_small_disk(project, project.folder / "tmp", "10m", "comet --count 5 --jobs 1")
     assert done.returncode == 3
     assert project.sql("SELECT outcome, cause FROM attempts") == [("error", "disk_full")]
+
+
+def test_a_disk_that_one_trial_filled_is_no_failure_of_another(project):
+    with barrier() as begun, barrier() as freed:
+        hog = task("hog", f"{begun.command}; head -c 20M /dev/zero > big")
+        victim = task("victim", freed.command)
+        project.manifest(hog, victim)
+
+        def conduct():
+            freed.wait_for(1)
+            begun.lift()
+            wait_for(lambda: count(project, AttemptEnded))
+            project.sql("SELECT 1")  # which takes longer than removing the hog's file
+            freed.lift()
+
+        with ThreadPoolExecutor(1) as pool:
+            conducting = pool.submit(conduct)
+            assert on_small_disk(project, project.folder / "tmp", "10m", "comet").returncode == 3
+            conducting.result()
+    assert project.sql("SELECT outcome, cause FROM attempts") == [("error", "disk_full")] * 2
 
 
 def test_random_kills_lose_and_repeat_no_finished_trial(project):
