@@ -1,13 +1,24 @@
 from contextlib import ExitStack, closing
+from unittest import mock
 
 import pytest
-from hypothesis import settings
+from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
 
 from fixtures.scripted_model import ScriptedModel
 from tests.rigs.command import Project
 
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    max_examples=60,
+    suppress_health_check=[HealthCheck.too_slow],
+)
 settings.load_profile("seeded")
+# Hypothesis draws on the constants of whichever modules are loaded, so the examples would depend on the tests before.
+mock.patch.object(providers, "_get_local_constants", providers.Constants).start()
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from tests.rigs.command import JUDGE, judge_reply, task
+from tests.rigs.command import JUDGE, after_codex_usage, judge_reply, task
 
 AGENTS = ("claude-code", "codex")
 GENERATOR = "You write tests for an agent Skill"
@@ -83,7 +83,9 @@ def test_a_generation_that_fails_counts_no_trial_and_keeps_its_cost(project, scr
 
 @pytest.mark.parametrize("agent", AGENTS)
 def test_trigger_tests_scan_the_whole_stream_and_end_at_the_evidence(project, scripted, agent):
-    picks = [{"step": 0, "tools": [{"shell": "ls"}]}, {"step": 1, "tools": [{"skill": "greeter"}]}]
+    read = {"shell": f"{after_codex_usage(2)}; cat .agents/skills/greeter/SKILL.md"}
+    pick = read if agent == "codex" else {"skill": "greeter"}
+    picks = [{"step": 0, "tools": [{"shell": "ls"}]}, {"step": 1, "tools": [pick]}]
     endless = {"step": 2, "delay": 60, "text": "Never sent."}
     scripted([*(reply | {"when": "PICKED"} for reply in picks), endless, {"step": 0, "text": "No."}], agent)
     triggers = {"should": ["PICKED hello", "missed hello"], "shouldNot": ["PICKED sums", "sums"]}

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from fixtures.scripted_model import ScriptedModel
-from tests.rigs.command import JUDGE, SANDBOXES, SIMULATOR, judge_reply, task
+from tests.rigs.command import JUDGE, SANDBOXES, SIMULATOR, after_codex_usage, judge_reply, task
 
 AUTO = {"mode": "auto_user", "maxTurns": 4}
 WORK = [{"step": 0, "tools": [{"shell": "touch done.txt"}]}, {"step": 1, "text": "Done."}]
@@ -97,8 +97,7 @@ def test_a_marker_starts_a_conversation_that_remembers_nothing(project, scripted
 @pytest.mark.parametrize("agent", ["claude-code", "codex"])
 def test_a_turn_that_the_subject_itself_ended_is_left_to_the_checks(project, scripted, agent):
     filtered = {"step": 1, "status": 400, "message": "Output blocked by content filtering policy"}
-    # Claude Code prints a call before it runs it. Codex writes its session file meanwhile.
-    noted = "until grep -rq 'kill -9' ~/.codex/sessions; do sleep 0.1; done" if agent == "codex" else "true"
+    noted = after_codex_usage(1) if agent == "codex" else "true"
     kill = {"step": 0, "when": "END-YOUR-CLI", "tools": [{"shell": f"{noted}; kill -9 $PPID"}]}
     scripted([kill, {"step": 0, "tools": [{"shell": "true"}]}, filtered], agent)
     project.manifest(task("filtered", "Go."), task("killed", "END-YOUR-CLI"))

@@ -1,6 +1,7 @@
 """A run from the manifest to the report."""
 
 import json
+import re
 import resource
 import shutil
 
@@ -39,7 +40,8 @@ def test_the_demo_shows_passes_a_failure_lift_and_the_page(project, scripted, mo
     assert "THE MODEL IS SCRIPTED" in err and "summary.html" in err
     assert "8 of 9 trials" in out and "Lift: +78" in out and 'but it is "1.5.0"' in out
     shown = (ROOT / "README.md").read_text().split("```text\n")[1].split("```")[0]
-    assert [line for line in shown.splitlines() if line not in out.splitlines()] == []
+    printed = re.sub(r"rep \d", "rep 1", out).splitlines()  # the model slips in whichever repeat gets there first
+    assert [line for line in shown.splitlines() if line not in printed] == []
 
 
 def test_a_moved_run_reports_the_same_bytes_with_no_manifest(project):
@@ -137,8 +139,14 @@ def test_a_working_subject_that_runs_out_of_time_has_failed_and_its_cost_is_kept
 
 def test_checks_that_listen_on_one_port_do_not_fail_each_other(project):
     listen = "python3 -c 'import socket, time; s = socket.create_server((\"127.0.0.1\", 18923)); time.sleep(0.5)'"
-    project.manifest(task(expect={"commands": [{"run": f"test -e done.txt && {listen}"}]}))
+    project.manifest(task(expect={"commands": [{"run": f"test -e done.txt && mkdir out && {listen}"}]}))
     project.run("--count", 3).expect(0)
+    assert project.sql("SELECT count(*) FROM usage") == [(3,)]
+
+
+def test_a_port_that_is_taken_before_any_trial_stops_nothing(project):
+    project.manifest(task(expect={"commands": [{"run": "echo EADDRINUSE; mkdir out && test -e done.txt"}]}))
+    assert "retry" not in project.run().expect(0).err
 
 
 def test_a_subject_that_runs_out_of_memory_has_failed(project):

@@ -44,6 +44,11 @@ def judge_reply(criteria=0, statements=(), score=0.75):
     return {"when": JUDGE, "step": 0, "json": answer}
 
 
+def after_codex_usage(requests):
+    """Shell code that waits until Codex has saved what these requests used, which it does while their tools run."""
+    return f"until [ $(grep -rh 'token_usage_recor[d]' ~/.codex/sessions | wc -l) -ge {requests} ]; do sleep 0.1; done"
+
+
 def wait_for(condition, seconds=60):
     deadline = time.monotonic() + seconds
     while not (found := condition()):

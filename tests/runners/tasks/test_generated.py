@@ -46,7 +46,7 @@ def test_a_draft_runs_under_the_real_settings_and_can_be_adopted(skill):
     assert (adopted.origin, adopted.hashes) == ("inline", task.hashes)
 
 
-@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow])
 @given(st.text(st.characters(codec="utf-8", min_codepoint=1)).filter(str.strip) | st.sampled_from(["no", "~", "<<"]))
 def test_any_text_comes_through_the_manifest_unchanged(skill, text):
     expect = {"json": [{"file": "a", "path": "$", "equals": text}]}
