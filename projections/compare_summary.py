@@ -12,8 +12,8 @@ from recorder.text import counted
 
 _BADGES = {"better": "BETTER", "worse": "WORSE", "unclear": "NO CLEAR CHANGE"}
 _NOT_POOLED = {
-    "added": "only in this run",
-    "removed": "only in the other run",
+    "added": "tried with the Skill only in this run",
+    "removed": "tried with the Skill only in the other run",
     "unscored": "no scored trial in one of the runs",
 }
 
@@ -41,7 +41,7 @@ def _finding(comparison: Comparison, limit: int) -> Iterator[Block]:
         yield Title(_BADGES[rate.finding], title, TONES[rate.finding])
         rates = f"from {percent(rate.before)} to {percent(rate.after)} over {counted(rate.tasks, 'task')}"
         yield Paragraph(f"The pass rate went {rates}: {wording.estimate(rate)}.")
-        yield Paragraph(wording.conclusion(rate, "The change"), TONES[rate.finding])
+        yield Paragraph(wording.conclusion(rate, "The change", " in each of the two runs"), TONES[rate.finding])
         yield Paragraph(comparison.interval_note, "quiet")
     else:
         yield Title("NO POOLED RESULT", title, "caution")
@@ -77,7 +77,7 @@ def _tasks(comparison: Comparison, limit: int) -> Iterator[Block]:
     tally = Counter(task.status for task in comparison.tasks.values() if task.difference)
     if tally:
         counts = ", ".join(f"{tally[status]:,} {status}" for status in ("regressed", "improved", "unchanged"))
-        many = " Among many tasks, about 1 in 20 moves beyond noise by chance." * (tally.total() >= 10)
+        many = " Among many tasks, up to about 1 in 20 moves beyond noise by chance." * (tally.total() >= 10)
         yield Paragraph(f"Tasks: {counts}.{many}", "quiet")
     yield from _rest(len(moved) - limit, "task")
 

@@ -101,7 +101,7 @@ def figure(metric: str, side: Side) -> str:
         return ""
     value, interval = side.metrics[metric], side.intervals.get(metric)
     if metric == "lift":
-        return points(value) + (" ({} to {})".format(*map(points, interval)) if interval else "")
+        return points(value) + (f" ({wording.between(*interval)})" if interval else "")
     if metric.startswith(_RATES):
         return percent(value) + (f" ({wording.span(interval)})" if interval else "")
     return f"{value:,}" if metric.startswith("validator.") and value is not None else quantity(metric, value)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -31,15 +32,41 @@ def percent(rate: float | None) -> str:
     return {"0%": "<1%", "100%": ">99%"}.get(text, text) if 0 < rate < 1 else text
 
 
-def points(difference: float | None) -> str:
+def _digits(least: int, suffice: Callable[[int], bool]) -> int:
+    return next((digits for digits in range(least, 17) if suffice(digits)), 17)
+
+
+def _decimals(value: float, whole: int, least: int) -> int:
+    """Enough that only nothing prints as 0, and only all as `whole`."""
+    size = round(abs(value), 9)
+    return _digits(least, lambda digits: round(size, digits) not in (0, whole) or size in (0, whole))
+
+
+def _decimals_between(low: float, high: float) -> int:
+    """Enough that two percentages print differently, if they differ."""
+    return _digits(0, lambda digits: round(100 * low, digits) != round(100 * high, digits) or low == high)
+
+
+def points(difference: float | None, least: int = 0) -> str:
     if difference is None:
         return NOT_AVAILABLE
-    return f"{100 * difference:+.{1 if abs(difference) < 0.01 else 0}f}" if difference else "0"
+    decimals = _decimals(100 * difference, 100, max(least, abs(difference) < 0.01))
+    return f"{100 * difference:+.{decimals:d}f}" if round(100 * difference, 9) else "0"
+
+
+def between(low: float, high: float) -> str:
+    """The interval of a difference, in points."""
+    decimals = _decimals_between(low, high)
+    return f"{points(low, decimals)} to {points(high, decimals)}"
 
 
 def span(interval: tuple[float, float] | None) -> str:
     """Rounding never closes an interval to certainty."""
-    return f"{min(100 * interval[0], 99):.0f}-{max(interval[1], 0.01):.0%}" if interval else ""
+    if not interval:
+        return ""
+    low, high = min(interval[0], 0.99), max(interval[1], 0.01)
+    decimals = _decimals_between(low, high)
+    return f"{100 * low:.{decimals}f}-{high:.{decimals}%}"
 
 
 def quantity(metric: str, value: float | None) -> str:
@@ -51,7 +78,7 @@ def quantity(metric: str, value: float | None) -> str:
         return f"{value:,.1f} s"
     if metric.endswith("_tokens"):
         return f"{value:,.0f}" if value < 1e7 else f"{value / 1e6:,.1f}M"
-    return f"{round(value, 2):,g}"
+    return f"{round(value, _decimals(value, 1, 2)):,.10g}"
 
 
 def amount(metric: str, spent: Amount) -> str:
@@ -64,28 +91,34 @@ def relative(change: Change) -> str:
 
 
 def bounds(gate: Gate) -> str:
-    return " and ".join(f"{sign} {bound:g}" for sign, bound in (("≥", gate.min), ("≤", gate.max)) if bound is not None)
+    sides = (("≥", gate.min), ("≤", gate.max))
+    return " and ".join(f"{sign} {bound:.15g}" for sign, bound in sides if bound is not None)
 
 
 def gate_value(gate: Gate) -> str:
-    """With enough digits to tell it from a bound that it missed."""
-    if gate.value is None:
+    """With enough digits that a reader who holds it against the bounds comes to the gate's status."""
+    if (value := gate.value) is None:
         return NOT_AVAILABLE
-    short = f"{gate.value:.{max(4, len(f'{gate.value:.0f}'))}g}"
-    return repr(gate.value) if gate.status == "failed" and float(short) in (gate.min, gate.max) else short
+
+    def agrees(digits: int) -> bool:
+        shown = float(f"{value:.{digits}g}")
+        holds = (gate.min is None or shown >= gate.min) and (gate.max is None or shown <= gate.max)
+        return holds == (gate.status == "passed")
+
+    return f"{value:.{_digits(max(4, len(f'{value:.0f}')), agrees)}g}"
 
 
 def estimate(difference: Difference) -> str:
-    return f"{points(difference.value)} points (95% interval {points(difference.low)} to {points(difference.high)})"
+    return f"{points(difference.value)} points (95% interval {between(difference.low, difference.high)})"
 
 
-def conclusion(difference: Difference, subject: str = "The Skill") -> str:
-    """What the data can and cannot tell."""
+def conclusion(difference: Difference, subject: str = "The Skill", sides: str = "") -> str:
+    """What the data can and cannot tell. `sides` says what would have to be repeated, where that is not one run."""
     if difference.finding != "unclear":
         verb = "raises" if difference.finding == "better" else "lowers"
         return f"{subject} {verb} the pass rate on these tasks by more than noise."
-    size = points(difference.detectable).lstrip("+")
+    size = points(difference.detectable, int(difference.detectable < 0.1)).lstrip("+")
     return (
-        f"The data cannot tell this from no difference. About {difference.repeats_needed:,} repeats"
+        f"The data cannot tell this from no difference. About {difference.repeats_needed:,} scored repeats{sides}"
         f" (--count {difference.repeats_needed}) would show a real difference of {size} points."
     )
