@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import TypeVar
 
 import msgspec
 
@@ -17,7 +16,6 @@ from runners.agents import adapter
 from runners.equipment import Equipment
 from runners.grading import needs_sandbox, passes_untouched, programs_needed
 from runners.grading.findings import place
-from runners.grading.ports import PortTaken
 from runners.plan import Plan, Versions
 from runners.runtime import bench_for
 from runners.sandboxes import probes
@@ -26,8 +24,6 @@ from runners.setup_handlers import SetupFailed, run_setup
 from runners.tasks.spec import FileContains, JsonEquals, ResponseHas, TaskSpec
 from runners.trees import Trees
 from runners.workspaces import copy_tree, remove
-
-_T = TypeVar("_T")
 
 
 @contextmanager
@@ -90,18 +86,16 @@ def check_skill_is_absent(plan: Plan, equipment: Equipment) -> None:
 
 def set_up(plan: Plan, equipment: Equipment, stop: threading.Event) -> None:
     """Settle the starting files of each task that has none yet, by running its setup handlers once."""
-
-    def starting_files(task: TaskSpec) -> str:
-        with _workspace(task.workspace, equipment) as workspace:
-            run_setup(task.setup, workspace(), bench_for(task, plan, equipment, stop))
-            found = Trees()
-            start = found.add(found.scan(workspace(), workspace()))
-            equipment.snapshots.take(found, [start], equipment.secrets)
-            return start
-
     for task in plan.tasks:
-        if task.name not in plan.starts:
-            plan.starts[task.name] = _despite_ports(starting_files, task) if task.setup else task.workspace
+        if task.name in plan.starts:
+            continue
+        plan.starts[task.name] = task.workspace
+        if task.setup:
+            with _about(task), _workspace(task.workspace, equipment) as workspace:
+                run_setup(task.setup, workspace(), bench_for(task, plan, equipment, stop))
+                found = Trees()
+                plan.starts[task.name] = start = found.add(found.scan(workspace(), workspace()))
+                equipment.snapshots.take(found, [start], equipment.secrets)
 
 
 def find_useless(plan: Plan, equipment: Equipment, jobs: int, stop: threading.Event) -> list[str]:
@@ -112,7 +106,7 @@ def find_useless(plan: Plan, equipment: Equipment, jobs: int, stop: threading.Ev
 
     def passes(task: TaskSpec) -> bool:
         start = plan.starts[task.name]
-        with _workspace(start, equipment) as workspace:
+        with _about(task), _workspace(start, equipment) as workspace:
             # Checks that run nothing change nothing, so they can read the snapshot itself.
             folder = workspace if needs_sandbox(task) else lambda: equipment.snapshots.folder_of(start)
             bench = bench_for(task, plan, equipment, stop)
@@ -120,17 +114,8 @@ def find_useless(plan: Plan, equipment: Equipment, jobs: int, stop: threading.Ev
 
     distinct = {key(task): task for task in plan.tasks}
     with ThreadPoolExecutor(jobs) as pool:
-        results = pool.map(functools.partial(_despite_ports, passes), distinct.values())
-        passed = dict(zip(distinct, results, strict=True))
+        passed = dict(zip(distinct, pool.map(passes, distinct.values()), strict=True))
     return [task.name for task in plan.tasks if passed[key(task)]]
-
-
-def _despite_ports(work: Callable[[TaskSpec], _T], task: TaskSpec) -> _T:
-    with _about(task):
-        try:
-            return work(task)
-        except PortTaken:
-            return work(task)
 
 
 @contextmanager

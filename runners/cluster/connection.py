@@ -99,15 +99,26 @@ class HeadWatch:
     def __init__(self, address: str) -> None:
         self.lost, self.over = threading.Event(), threading.Event()
         self.message = f"The Ray head at {address} did not answer for {HEAD_SILENCE_SECONDS} s."
-        threading.Thread(target=self._watch, args=(address,), name="ray-head", daemon=True).start()
+        self._address = address
+        threading.Thread(target=self._watch, name="ray-head", daemon=True).start()
 
-    def _watch(self, address: str) -> None:
+    def is_lost(self) -> bool:
+        """While the head is silent, this waits to see whether it stays so."""
+        while not (self.lost.is_set() or self._answers()):
+            self.lost.wait(1)
+        return self.lost.is_set()
+
+    def _watch(self) -> None:
         heard = time.monotonic()
-        while not self.over.wait(2):
-            try:
-                _knock(address)
+        while not (self.lost.is_set() or self.over.wait(2)):
+            if self._answers():
                 heard = time.monotonic()
-            except OSError:
-                if time.monotonic() - heard >= HEAD_SILENCE_SECONDS:
-                    return self.lost.set()
-        return None
+            elif time.monotonic() - heard >= HEAD_SILENCE_SECONDS:
+                self.lost.set()
+
+    def _answers(self) -> bool:
+        try:
+            _knock(self._address)
+        except OSError:
+            return False
+        return True

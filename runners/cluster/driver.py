@@ -4,6 +4,7 @@ import os
 import threading
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -41,7 +42,7 @@ _run = _remote(
 class Driver:
     def __init__(self, plan: Plan, trials: list[Trial], equipment: Equipment, hidden: tuple[Path, ...]) -> None:
         self._plan, self._depot = plan, Depot(equipment.snapshots)
-        self._unfit: dict[str, str] = {}
+        self._unfit: set[str] = set()
         self._stopped = False
         self._lock = threading.Lock()
         tasks = list(dict.fromkeys(trial.task for trial in trials))
@@ -58,6 +59,7 @@ class Driver:
             # As an argument it goes straight to the worker. The object store may spill to disk.
             "access": msgspec.msgpack.encode(equipment.access),
         }
+        self._switched_on = self._orders["switch"].wait.remote()
 
     def preflight(self) -> None:
         if not (nodes := _nodes()):
@@ -81,15 +83,12 @@ class Driver:
         """Like `runners.attempt.execute`. A node that turns out unfit has started nothing, and costs no attempt."""
         relay = Relay(runtime, trial)
         try:
-            while not (self._unfit and _nodes().keys() <= self._unfit.keys()):
-                if self._place(runtime, trial, relay):
-                    loss = "it was told to stop."
-                    break
-            else:
-                loss = f"no fit node is left. {next(reversed(self._unfit.values()))}"
+            while not self._place(runtime, trial, relay):
+                pass
+            loss = "it was told to stop."
         except RayError as error:
             loss = _why(error)
-        if self._head.lost.is_set():
+        if relay.ended is None and self._head.is_lost():
             with self._lock:
                 if not runtime.stop.is_set():
                     runtime.stream.append(self._plan.scope(), [Noticed("cluster_lost", self._head.message)])
@@ -103,10 +102,13 @@ class Driver:
         self._head.over.set()
 
     def _stop_workers(self) -> None:
+        """Returns once the news has gone out, as until then a task that gets its slot would start an agent."""
         with self._lock:
-            if not (self._stopped or self._head.lost.is_set()):
+            if not (self._stopped or self._head.is_lost()):
                 self._stopped = True
                 ray.kill(self._orders["switch"])
+                with suppress(RayError):
+                    ray.get(self._switched_on, timeout=STOP_SECONDS)
 
     def _place(self, runtime: Runtime, trial: Trial, relay: Relay) -> bool:
         """Whether a node took the trial."""
@@ -138,8 +140,8 @@ class Driver:
         patience, stopped_at = 4 * POLL_SECONDS, None
         while not self._head.lost.is_set() and (stopped_at is None or time.monotonic() < stopped_at + patience):
             if stopped_at is None and stop.is_set():
-                stopped_at = time.monotonic()
                 self._stop_workers()
+                stopped_at = time.monotonic()
             if ray.wait([results], timeout=POLL_SECONDS, fetch_local=False)[0]:
                 if (ref := next(results, None)) is None:
                     return
@@ -150,7 +152,7 @@ class Driver:
         message = f"Ray node {_nodes().get(node_id, node_id[:8])} was left out: {problem}"
         with self._lock:
             if node_id not in self._unfit:
-                self._unfit[node_id] = message
+                self._unfit.add(node_id)
                 runtime.stream.append(self._plan.scope(), [Noticed("node_left_out", message)])
 
 

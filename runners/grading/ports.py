@@ -1,20 +1,11 @@
-"""Checks that share the host's network share its ports, so a task that finds one taken has its checks run alone."""
+"""Checks that share the host's network share its ports, so one that finds its port taken gets a turn by itself."""
 
 import re
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from runners.sandboxes.contract import SandboxError
-
 PORT_TAKEN = re.compile(rb"(?i)address (?:is )?already in use|EADDRINUSE|port \d+ (?:is|was) (?:already )?in use")
-
-
-class PortTaken(SandboxError):
-    """Start again in a new workspace. Even a pass is in doubt, as it may have talked to another trial's server."""
-
-    def __init__(self) -> None:
-        super().__init__("A check found its port taken. From now on, this task's checks run one at a time.")
 
 
 class Turns:

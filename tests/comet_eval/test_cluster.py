@@ -7,8 +7,9 @@ import signal
 
 import pytest
 
-from recorder.events import AttemptEnded, Noticed, SubjectFinished
+from recorder.events import AttemptEnded, Noticed, SubjectFinished, ToolCalled
 from recorder.reading import open_run
+from recorder.runs import is_run_folder
 from tests.rigs.command import Project, task, wait_for
 from tests.rigs.ray_cluster import HOLD, Cluster, held, holding_nobody, kill
 from tests.rigs.s3 import bucket, free_ports, server  # noqa: F401
@@ -49,7 +50,7 @@ def nodes_used(project, *args):
 
 
 def recorded(project, kind):
-    return [event for _, event in open_run(project.runs()[-1]).events(kind)]
+    return [event for run in project.runs() if is_run_folder(run) for _, event in open_run(run).events(kind)]
 
 
 def metrics(report):
@@ -171,8 +172,8 @@ def test_docker_leaves_no_container_on_a_worker_when_the_driver_dies(project, cl
     client = docker.APIClient(project.env["DOCKER_HOST"])
     project.manifest(task("quick"), task("slow", HOLD))
     driver = project.start(*RAY)
-    assert any("passed quick" in line for line in driver.stderr)
-    wait_for(containers)
+    wait_for(lambda: len(recorded(project, ToolCalled)) == 2 and recorded(project, AttemptEnded))
+    assert containers()
     driver.kill()
     driver.communicate()
     wait_for(lambda: not containers() and is_clean(*cluster.pair))
