@@ -32,7 +32,7 @@ class _Beat(msgspec.Struct, frozen=True):
 
 
 def _generation(name: str) -> int:
-    return int(name.partition("-")[0] or 0)
+    return int(name.partition("-")[0])
 
 
 class Lease:
@@ -81,13 +81,14 @@ class Lease:
 
     def _take(self) -> None:
         earlier = self._names()
-        last = max(earlier, default="")
-        seen = self._outwait(last) if last else None
-        self._name = f"{_generation(last) + 1:06}-{os.urandom(6).hex()}"
+        last = max(map(_generation, earlier), default=0)
+        # Beside the holder's file there may be one of a rival that died before it could withdraw.
+        seen = {name: self._outwait(name) for name in earlier if _generation(name) == last}
+        self._name = f"{last + 1:06}-{os.urandom(6).hex()}"
         began = time.monotonic()
         self._write()
         rivals = self._names() - earlier - {self._name}
-        if rivals or (last and self._read(last) != seen):
+        if rivals or any(self._read(name) != beat for name, beat in seen.items()):
             self._store.delete(f"{self._folder}/{self._name}")
             raise self._refusal("Another process")
         self._renewed_at = began

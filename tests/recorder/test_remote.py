@@ -2,7 +2,9 @@
 
 import os
 import shutil
+import time
 from contextlib import contextmanager
+from types import SimpleNamespace
 
 import duckdb
 import pyarrow as pa
@@ -94,11 +96,15 @@ def test_a_live_holder_is_refused_by_name(machine, monkeypatch):
         machine("b").hold("run").__enter__()
 
 
-def test_a_rival_that_came_too_late_does_not_evict_the_holder(tmp_path):
+def test_a_rival_that_came_too_late_does_not_evict_the_holder(tmp_path, monkeypatch):
     store = Store(tmp_path.as_uri())
     with (holder := lease.Lease(store, "run")).held():
         store.write("run/leases/000001-ffffffffffff", b"")
         holder.renew()
+        monkeypatch.setattr(lease, "LAPSE_SECONDS", 0.3)
+        monkeypatch.setattr(lease, "time", SimpleNamespace(monotonic=time.monotonic, sleep=lambda _: holder.renew()))
+        with pytest.raises(Refusal, match="holds the run"):
+            lease.Lease(store, "run").held().__enter__()
         store.write("run/leases/000002-000000000000", b"")
         with pytest.raises(lease.LeaseLost):
             holder.renew()
