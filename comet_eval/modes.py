@@ -35,6 +35,7 @@ def dispatch(options: Options) -> int:
         code = _carry_out(options, interruption)
         interruption.may_raise = False
     except Interrupted:
+        interruption.may_raise = False
         say("Interrupted.")
     gc.freeze()  # so that the interpreter's exit does not walk every object
     return interruption.exit_code or code
@@ -60,9 +61,10 @@ def _carry_out(options: Options, interruption: Interruption) -> int:
         say(f"{error.filename or 'comet eval'}: {error.strerror or error}.")
         code = REFUSED
     except Exception:
-        if interruption.exit_code is None:  # a library may turn the interruption into an error of its own
-            sys.excepthook(*sys.exc_info())
-            say("That is a fault in comet eval. Whatever was recorded is kept: see --report and --resume.")
+        if interruption.exit_code:  # a library may turn the interruption into an error of its own
+            raise Interrupted from None
+        sys.excepthook(*sys.exc_info())
+        say("That is a fault in comet eval. Whatever was recorded is kept: see --report and --resume.")
         code = INCOMPLETE  # never 1, which CI would take for a verdict
     return code
 
@@ -168,7 +170,7 @@ class _Command:
             logs, refusals = every_log(self._places, self._options.run, whole=whole)
             for refusal in refusals:
                 say(refusal)
-            print_query(logs, self._options.sql or "", self._options.format, sys.stdout)
+            print_query(logs, self._options.sql or "", self._options.format, sys.stdout, self._interruption.stop)
 
         try:
             ask(whole=False)

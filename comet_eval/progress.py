@@ -60,6 +60,7 @@ class Progress:
                 redirect_stdout=False,
             )
             self._live.start()
+            self._live.console.show_cursor()  # or a process that is killed would leave it hidden
         else:
             threading.Thread(target=self._keep_alive, daemon=True).start()
 

@@ -2,7 +2,10 @@
 
 import base64
 import re
+import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from decimal import Decimal
 from difflib import get_close_matches
 from itertools import chain
@@ -31,12 +34,16 @@ class BadPage(Refusal):
     """A page that was fetched from a store is damaged. Nothing has been printed yet."""
 
 
-def print_query(logs: Sequence[RunLog], sql: str, format: Format, out: TextIO) -> None:
+def print_query(
+    logs: Sequence[RunLog], sql: str, format: Format, out: TextIO, stop: threading.Event | None = None
+) -> None:
     printing = False
     try:
         with connect(logs, sql) as connection:
             if not connection.extract_statements(sql):
                 raise Refusal(f'--sql needs a query, such as "FROM trials". {_views()}')
+            if stop:
+                threading.Thread(target=_interrupt, args=(connection, stop), daemon=True).start()
             result = connection.execute(sql)
             names = _distinct([column[0] for column in result.description or ()])
             first = result.fetchmany(BATCH_ROWS)  # so that most errors come before any output
@@ -45,6 +52,15 @@ def print_query(logs: Sequence[RunLog], sql: str, format: Format, out: TextIO) -
     except duckdb.Error as error:
         kind = BadPage if not printing and "checksum verification failed" in str(error) else Refusal
         raise kind(f"The query failed. {visible(_TABLE_HINT.sub(_own_hint, str(error)))}\n\n{_views()}") from None
+
+
+def _interrupt(connection: duckdb.DuckDBPyConnection, stop: threading.Event) -> None:
+    """DuckDB notices Ctrl-C only between its tasks, and then waits for those that still run."""
+    with suppress(duckdb.ConnectionException):  # the query is over
+        stop.wait()
+        while True:
+            connection.interrupt()
+            time.sleep(0.1)
 
 
 def _own_hint(missing: re.Match[str]) -> str:
