@@ -63,7 +63,7 @@ def assess(
         answer=answer,
         context=lambda: validator_context(runtime, task, saved.finished, transcript),
     )
-    events: list[Event] = list(grade(work, bench_for(task, plan, runtime.equipment, runtime.stop)))
+    events = _check(work, runtime)
     judgements: list[Judgement] = list(saved.judgements) or questions.skipped()
     cause, fatal = "check", ""
     if judge and record:
@@ -75,6 +75,19 @@ def assess(
             fatal = str(failure) * (cause in FATAL)
     events += judgements
     return events, replace(_conclude(task, saved.finished, events, cause), fatal=fatal)
+
+
+def _check(work: Work, runtime: Runtime) -> list[Event]:
+    """A job that met a taken port ran twice in one workspace, so a failure may be down to its first run."""
+    bench = bench_for(work.task, runtime.plan, runtime.equipment, runtime.stop)
+    was_alone = bench.alone.is_set()
+    events: list[Event] = list(grade(work, bench))
+    failed = any(isinstance(event, CheckFinished) and event.status == "failed" for event in events)
+    doubtful = failed and bench.alone.is_set() and not was_alone
+    # On Ray another worker would get the retry, and work that was not saved whole would be paid for again.
+    if doubtful and runtime.node is None and work.finished.whole:
+        raise SandboxError("A check found its port taken. From now on, this task's checks run one at a time.")
+    return events
 
 
 def _conclude(task: TaskSpec, finished: SubjectFinished, events: list[Event], error_cause: str) -> AttemptEnded:

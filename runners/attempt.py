@@ -33,7 +33,7 @@ from runners.roles.transcript import Transcript
 from runners.runtime import Runtime
 from runners.sandboxes.contract import SandboxError
 from runners.tasks.spec import ResponseHas
-from runners.trial import Result, SavedWork, Trial, result_of
+from runners.trial import HINDERED, Result, SavedWork, Trial, result_of
 from runners.validator_context import reads_tool_calls
 from runners.workspaces import capture, copy_tree, rebuild, stamp
 
@@ -58,6 +58,7 @@ class _Attempt:
         self._saved = trial.saved
         self._answer: str | None = None
         self._full_disks = runtime.equipment.full_disks
+        self._hindered = False
 
     def run(self) -> Result:
         stream, folder = self._runtime.stream, None
@@ -95,6 +96,7 @@ class _Attempt:
         persona, hire = self._plan.settings.simulator.prompt, partial(Adviser, self._venue(), "simulator")
         subject = Subject(task, conversation, Simulator(task.interaction, prompt, persona, hire))
         subject.work(prompt, self._workspace)
+        self._hindered, self._full_disks = self._disk_was_full(), runtime.equipment.full_disks
         self._check_disk()
         left = capture(self._workspace, start, stamped, list(installed), runtime.stream.secrets, runtime.contents.store)
         finished = self._finished(subject, conversation.turns, case_id, left.whole)
@@ -161,6 +163,8 @@ class _Attempt:
             partial(Adviser, self._venue(), "judge"),
         )
         if ended.outcome == "failed":
+            if self._hindered:
+                raise RoleFailed(HINDERED, "The disk was full for a while as the subject worked, and the trial failed.")
             self._check_disk()
         return events, ended
 
@@ -180,9 +184,12 @@ class _Attempt:
 
     def _check_disk(self) -> None:
         """On a full disk the agent's writes and the checks' fail, which says nothing of the Skill."""
-        is_full = shutil.disk_usage(self._folder).free < _FULL_DISK_BYTES
-        if is_full or self._runtime.equipment.full_disks != self._full_disks:
+        if shutil.disk_usage(self._folder).free < _FULL_DISK_BYTES or self._disk_was_full():
             raise RoleFailed("disk_full", f"The disk that holds {self._folder.parents[1]} filled up. Free some space.")
+
+    def _disk_was_full(self) -> bool:
+        """Since the subject began or, once it has finished, since then."""
+        return self._runtime.equipment.full_disks != self._full_disks
 
 
 def _cause(error: Exception) -> str:

@@ -17,7 +17,7 @@ from runners.roles import transcript
 from runners.roles.judge import Judgement
 from runners.snapshots import Snapshots
 from runners.trees import Entry
-from runners.trial import Key, SavedWork, Trial
+from runners.trial import HINDERED, Key, SavedWork, Trial
 
 
 class Past(msgspec.Struct):
@@ -96,7 +96,7 @@ class History:
                 past.judgements.append(event)
             case events.AttemptEnded():
                 past.ended = event
-                if past.has_verdict and not self._work(key):
+                if event.cause == HINDERED or (past.has_verdict and not self._work(key)):
                     past.changes, past.finished, past.judgements = [], None, []
 
     def plan(self) -> Plan:

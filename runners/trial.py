@@ -17,6 +17,9 @@ from recorder.events import (
 from recorder.redaction import Secrets
 from runners.plan import Plan
 
+HINDERED = "disk_was_full"
+"""The cause of an error whose saved work is not to be graded again."""
+
 Key = tuple[str, str, int]
 
 

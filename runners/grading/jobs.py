@@ -5,7 +5,7 @@ from pathlib import Path, PurePosixPath
 import msgspec
 
 from runners.grading.contract import Bench, Stopped
-from runners.grading.ports import PORT_TAKEN, TURNS, PortTaken
+from runners.grading.ports import PORT_TAKEN, TURNS
 from runners.sandboxes.contract import Job, Stream
 
 TAIL_BYTES = 1500
@@ -56,9 +56,10 @@ def run_job(
     alone = bench.alone.is_set()
     with TURNS.alone() if alone else TURNS.together():
         ending, port_taken = _run(job, bench, stdout_bytes)
-    if port_taken and not alone:
+    if port_taken and not alone:  # even a pass is in doubt, as it may have talked to another trial's server
         bench.alone.set()
-        raise PortTaken
+        with TURNS.alone():
+            ending, _ = _run(job, bench, stdout_bytes)
     return ending
 
 

@@ -50,7 +50,7 @@ class Subject:
         interaction, seconds_left = self._task.interaction, self._task.timeout
         while True:
             turn = self._conversation.turn(prompt, workspace, seconds_left)
-            seconds_left -= turn.seconds
+            seconds_left -= turn.seconds - turn.exit.stalled_s
             self._delay += turn.result.retrying_s if turn.result.worked else turn.seconds
             self.answer = turn.result.answer or ""
             for name in turn.result.unlisted_skills:

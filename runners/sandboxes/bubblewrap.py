@@ -94,14 +94,14 @@ class Bubblewrap:
         except OSError as error:
             raise SandboxError(f"bubblewrap did not start: {error}") from error
         try:
-            cause = launch.supervise(process, job, on_output, stop)
+            seen = launch.supervise(process, job, on_output, stop)
         finally:
             code = process.finish()
-        if cause != "exited":
-            return Exit(None, cause)
+        if seen.cause != "exited":
+            return seen
         if code < 0:
             raise SandboxError(f"bubblewrap was ended from outside, by signal {-code}.")
-        return Exit(code)
+        return Exit(code, stalled_s=seen.stalled_s)
 
     def close(self) -> None:
         """Every job is gone by the time that `run` returns."""

@@ -73,6 +73,8 @@ class Job(msgspec.Struct, frozen=True, kw_only=True):
 class Exit(msgspec.Struct, frozen=True):
     code: int | None
     cause: Literal["exited", "timeout", "out_of_memory", "stopped"] = "exited"
+    stalled_s: float = 0.0
+    """How long the job's clock stood still."""
 
 
 class Options(msgspec.Struct, frozen=True, kw_only=True):

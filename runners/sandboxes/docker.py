@@ -135,8 +135,8 @@ class Docker:
             container = Container(self._client, created, stdin)
             try:
                 container.start()
-                cause = launch.supervise(container, job, on_output, stop)
-                ending = container.ending(signalled=cause != "exited")
+                seen = launch.supervise(container, job, on_output, stop)
+                ending = container.ending(signalled=seen.cause != "exited")
             finally:
                 container.detach()
         except BaseException:
@@ -144,7 +144,7 @@ class Docker:
                 engine.remove_container(self._client, created)
             raise
         self._cleaner.submit(engine.remove_container, self._client, created)
-        return ending if cause == "exited" else Exit(None, cause)
+        return Exit(ending.code, ending.cause, seen.stalled_s) if seen.cause == "exited" else seen
 
     def _create(self, job: Job, image: str, network: Network) -> str:
         writable = launch.writable_mounts(job)

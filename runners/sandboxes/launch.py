@@ -15,7 +15,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal, Protocol
 
-from runners.sandboxes.contract import HOME, WORKSPACE, Job, OnOutput, Options, SandboxError, Stream
+from runners.sandboxes.contract import HOME, WORKSPACE, Exit, Job, OnOutput, Options, SandboxError, Stream
 from runners.sandboxes.scratch import remove_tree
 
 GRACE_SECONDS = 2.0
@@ -103,15 +103,16 @@ def _make_mount_point(folder: Path, point: Path, *, is_folder: bool) -> None:
             path.mkdir() if wants_folder else path.touch()
 
 
-def supervise(running: Running, job: Job, on_output: OnOutput, stop: threading.Event | None) -> Cause:
+def supervise(running: Running, job: Job, on_output: OnOutput, stop: threading.Event | None) -> Exit:
     """Pass on a job's output until it ends, and end it when its time is up. The clock starts with its program.
 
     It stands still while we do, as after Ctrl-Z or on a stalled disk: the job may have ended, or be waiting for us.
+    The exit code is left for the sandbox to fill in.
     """
     cause: Cause = "exited"
     preamble: bytes | None = b""
     spoke = False  # Docker copies the two streams apart, so the job's stdout can overtake the launcher's NUL
-    looked = time.monotonic()
+    looked, stalled = time.monotonic(), 0.0
     deadline = looked + START_SECONDS
     steps = [(signal.SIGTERM, GRACE_SECONDS), (signal.SIGKILL, KILL_SECONDS)]
     if job.program:  # after SIGINT, and not after SIGTERM, Claude Code still reports what the turn has cost
@@ -129,7 +130,8 @@ def supervise(running: Running, job: Job, on_output: OnOutput, stop: threading.E
                 on_output(stream, data)
         earlier, looked = looked, time.monotonic()
         if looked - earlier > _STALL_SECONDS:
-            deadline += looked - earlier - _TICK_SECONDS
+            stall = looked - earlier - _TICK_SECONDS
+            deadline, stalled = deadline + stall, stalled + stall
         stopping = cause == "exited" and stop is not None and stop.is_set()
         if stopping or looked >= deadline:
             if not steps:
@@ -141,4 +143,4 @@ def supervise(running: Running, job: Job, on_output: OnOutput, stop: threading.E
             deadline = looked + seconds
     if preamble is not None and cause != "stopped":
         raise SandboxError(f"The sandbox did not start: {preamble.decode(errors='replace').strip() or 'no message'}")
-    return cause
+    return Exit(None, cause, stalled)

@@ -144,9 +144,11 @@ def test_checks_that_listen_on_one_port_do_not_fail_each_other(project):
     assert project.sql("SELECT count(*) FROM usage") == [(3,)]
 
 
-def test_a_port_that_is_taken_before_any_trial_stops_nothing(project):
-    project.manifest(task(expect={"commands": [{"run": "echo EADDRINUSE; mkdir out && test -e done.txt"}]}))
-    assert "retry" not in project.run().expect(0).err
+@pytest.mark.parametrize(("more", "gradings"), [("true", 1), ("mkdir out", 2)])
+def test_a_check_that_was_run_twice_for_a_port_is_graded_afresh_only_if_it_failed(project, more, gradings):
+    project.manifest(task(expect={"commands": [{"run": f"test -e done.txt && echo EADDRINUSE && {more}"}]}))
+    project.run().expect(0)
+    assert project.sql("SELECT attempt, grading FROM attempts") == [(1, gradings)]
 
 
 def test_a_subject_that_runs_out_of_memory_has_failed(project):

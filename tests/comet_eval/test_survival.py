@@ -278,21 +278,24 @@ def test_a_full_scratch_disk_is_not_a_failure_of_the_skill(project):
 def test_a_disk_that_one_trial_filled_is_no_failure_of_another(project):
     with barrier() as begun, barrier() as freed:
         hog = task("hog", f"{begun.command}; head -c 20M /dev/zero > big")
-        victim = task("victim", freed.command)
-        project.manifest(hog, victim)
+        room = f"{freed.command}; until [ $(stat -fc %a .) -gt 1000 ]; do sleep 0.1; done"
+        victim = task("victim", room)
+        project.manifest(hog, victim, task("unharmed", f"{room}; touch done.txt"))
 
         def conduct():
-            freed.wait_for(1)
+            freed.wait_for(2)
             begun.lift()
             wait_for(lambda: count(project, AttemptEnded))
-            project.sql("SELECT 1")  # which takes longer than removing the hog's file
             freed.lift()
 
         with ThreadPoolExecutor(1) as pool:
             conducting = pool.submit(conduct)
             assert on_small_disk(project, project.folder / "tmp", "10m", "comet").returncode == 3
             conducting.result()
-    assert project.sql("SELECT outcome, cause FROM attempts") == [("error", "disk_full")] * 2
+        ends = dict(project.sql("SELECT task, coalesce(cause, outcome) FROM trials"))
+        assert ends == {"hog": "disk_full", "victim": "disk_was_full", "unharmed": "passed"}
+        project.comet("--resume").expect(1)
+    assert dict(project.sql("SELECT task, attempt FROM trials")) == {"hog": 2, "victim": 2, "unharmed": 1}
 
 
 def test_random_kills_lose_and_repeat_no_finished_trial(project):

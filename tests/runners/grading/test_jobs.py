@@ -9,7 +9,6 @@ from recorder.events import BASELINE_TREATMENT, FileChanged, MetricReported
 from runners.grading import library, passes_untouched
 from runners.grading.contract import Stopped
 from runners.grading.library.scaffold.python.validation.core import check_skill_invoked
-from runners.grading.ports import PortTaken
 from runners.grading.results import read_result
 from runners.tasks.spec import (
     CommandSucceeds,
@@ -76,11 +75,9 @@ def test_absent_sees_the_agents_work_and_files_sees_the_commands(grader):
     assert {result.status for result in results} == {"passed"}
 
 
-def test_a_taken_port_counts_only_against_a_command_that_ran_alone(grader):
-    clashing = check(CommandSucceeds, run="echo 'bind: Address already in use' >&2; exit 1")
-    with pytest.raises(PortTaken):
-        grader.one(clashing)
-    assert grader.one(clashing).status == "failed"
+def test_a_command_that_found_its_port_taken_runs_again_unless_it_ran_alone(grader):
+    run = "test -e tried || { touch tried; echo 'bind: Address already in use' >&2; exit 1; }"
+    assert [grader.one(check(CommandSucceeds, run=run)).status for _ in range(2)] == ["passed", "failed"]
 
 
 def test_a_stop_gives_no_verdict(grader):

@@ -15,10 +15,10 @@ STOPPED, LIMITED = Failure("cli", "was stopped"), Failure("rate_limit", "HTTP 42
 REFUSED = Failure("api", "content filter", provoked=True)
 
 
-def turn(seconds, failure=None, exit="exited", worked=True, retrying_s=0):
+def turn(seconds, failure=None, exit="exited", worked=True, retrying_s=0, stalled_s=0):
     unknown = {"usage": Usage(), "conversation_id": None, "model": None}
     result = TurnResult(failure=failure, answer="Go on?", worked=worked, retrying_s=retrying_s, **unknown)
-    return Turn(result, Exit(1, exit), seconds)
+    return Turn(result, Exit(1, exit, stalled_s), seconds)
 
 
 def ending(*turns):
@@ -70,3 +70,18 @@ def test_time_that_the_endpoint_took_is_not_held_against_the_subject(turns, expe
 )
 def test_only_a_subject_that_has_worked_can_have_ended_its_own_turn(turns, expected):
     assert ending(*turns) == expected
+
+
+def test_a_pause_of_the_harness_is_not_taken_from_the_later_turns():
+    limits = []
+    conversation = SimpleNamespace(turns=0, had_enough=False)
+
+    def paused_turn(_, __, limit):
+        limits.append(limit)
+        conversation.turns += 1
+        return turn(500, stalled_s=490)
+
+    conversation.turn = paused_turn
+    task = SimpleNamespace(interaction=Interaction(mode="auto_user", max_turns=2), timeout=100, should_trigger=None)
+    Subject(task, conversation, SimpleNamespace(respond=lambda _: "Yes.")).work("Go.", None)
+    assert limits == [100, 90]

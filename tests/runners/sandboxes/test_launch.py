@@ -38,15 +38,16 @@ class Replayed:
 def test_a_job_that_has_spoken_is_asked_to_stop_whichever_stream_arrives_first(order):
     running, stop = Replayed(*[("stderr", b"\0"), ("stdout", b"ready")][::order]), threading.Event()
     job = Job(argv=("agent",), workspace=Path(), timeout=60)
-    assert launch.supervise(running, job, lambda *_: stop.set(), stop) == "stopped"
+    assert launch.supervise(running, job, lambda *_: stop.set(), stop).cause == "stopped"
     assert running.signals == [signal.SIGTERM]
 
 
-@pytest.mark.parametrize(("pause", "cause"), [(90, "exited"), (0.9, "timeout")])
-def test_a_jobs_clock_stands_still_while_the_harness_does(monkeypatch, pause, cause):
+@pytest.mark.parametrize(("pause", "cause", "stalled"), [(90, "exited", 180), (0.9, "timeout", 0)])
+def test_a_jobs_clock_stands_still_while_the_harness_does(monkeypatch, pause, cause, stalled):
     clock = [0.0]
     monkeypatch.setattr(launch, "time", SimpleNamespace(monotonic=lambda: clock[0]))
     reads = iter([[("stderr", b"\0")], [("stdout", b"a")], [("stdout", b"b")], None])
     running = SimpleNamespace(read=lambda _: next(reads), send=lambda _: None)
     job = Job(argv=("check",), workspace=Path(), timeout=1)
-    assert launch.supervise(running, job, lambda *_: clock.append(clock.pop() + pause), None) == cause
+    ended = launch.supervise(running, job, lambda *_: clock.append(clock.pop() + pause), None)
+    assert (ended.cause, round(ended.stalled_s)) == (cause, stalled)
