@@ -77,9 +77,7 @@ class Delivery:
 
             comparison = compare(log, self._other)
         written = self._write(log, report, comparison)
-        if self._options.mode == "report" and self._has_ended_since(
-            log
-        ):  # so its final reports may just have been lost
+        if self._options.mode == "report" and self._has_ended_since(log):
             return self.deliver(self._places.runs.open(log.folder.name))
         printed = self._print(report, comparison)
         if written:
@@ -89,6 +87,7 @@ class Delivery:
         return report.exit_code if printed and all(sent) else INCOMPLETE
 
     def _has_ended_since(self, log: RunLog) -> bool:
+        """If so, the reports of the live run may just have replaced its final ones."""
         return not log.sealed and Listing(self._places.runs.names(log.folder.name)).is_sealed
 
     def _print(self, report: "Report", comparison: "Comparison | None") -> bool:

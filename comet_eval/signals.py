@@ -47,9 +47,8 @@ class Interruption:
         self.exit_code = 128 + self._next_signal()
         self.stop.set()
         if self.can_wind_down():  # from another thread, as the terminal may be stalled
-            threading.Thread(
-                target=say, args=("\nStopping the agents. Finished trials are kept.",), daemon=False
-            ).start()
+            message = "\nStopping the agents. Finished trials are kept."
+            threading.Thread(target=say, args=(message,), daemon=False).start()
         time.sleep(ECHO_SECONDS)
         while select.select([self._arrivals], [], [], 0)[0]:
             os.read(self._arrivals, 1)
